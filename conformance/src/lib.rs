@@ -1,0 +1,1 @@
+//! The behavioural contract of wycl as tests.

@@ -1,0 +1,1 @@
+//! SYCL's programming model on every GPU, with tuned tensor kernels.

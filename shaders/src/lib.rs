@@ -1,0 +1,17 @@
+//! The tuned WGSL kernels of wycl and the planners that choose among them.
+//!
+//! A planner turns one operation on [`View`]s into a [`Plan`]: dispatches and scratch memory that
+//! fit a [`Target`]. Nothing here needs a device. This crate is a part of `wycl` and makes no
+//! promise of stability of its own.
+
+mod builtin;
+mod dtype;
+mod plan;
+mod target;
+mod view;
+
+pub use builtin::{Builtin, ScanOp, ScanSpec, copy, fill, matmul, scan};
+pub use dtype::DType;
+pub use plan::{Binding, Dispatch, Memory, Plan, PlanError, Planner, Program, Shader};
+pub use target::{Aspect, Aspects, Target, Vendor};
+pub use view::{Extent, View};

@@ -1,0 +1,1 @@
+//! Checks and adapts the WGSL kernels that users give to wycl.
