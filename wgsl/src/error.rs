@@ -1,0 +1,26 @@
+//! Errors.
+
+use wycl_shaders::PlanError;
+
+/// Why a kernel cannot be built or launched. The variants are named after wycl's error codes.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The WGSL is wrong or past a limit.
+    #[error("{0}")]
+    Build(String),
+    /// A constant is unknown, unfit or missing.
+    #[error("{0}")]
+    Invalid(String),
+    /// The grid does not suit the kernel or the device.
+    #[error("{0}")]
+    NdRange(String),
+    /// An argument or a reduction does not suit the kernel or the device.
+    #[error("{0}")]
+    KernelArgument(String),
+    /// The kernel needs an aspect that the device lacks.
+    #[error("{0}")]
+    KernelNotSupported(String),
+    /// A supporting copy or fill cannot be planned.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+}
