@@ -1,20 +1,51 @@
-//! The built-in kernels.
+//! The built-in kernels and their planners.
+
+mod copy;
+mod fill;
+mod launch;
+mod nest;
+mod overlap;
+mod template;
+mod tuning;
+
+pub use copy::copy;
+pub use fill::fill;
 
 use crate::{DType, PlanError, Planner, Target, View};
+use copy::dense::{self, Dense};
+use copy::strided::{self, Strided};
+use copy::transpose::Transpose;
 
 /// One specialisation of a built-in kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Builtin {}
+pub struct Builtin(Kernel);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Kernel {
+    Dense(Dense),
+    Strided(Strided),
+    Transpose(Transpose),
+}
 
 impl Builtin {
     /// A short name for logs and traces.
     pub fn name(&self) -> &'static str {
-        match *self {}
+        match self.0 {
+            Kernel::Dense(kernel) if kernel.source == dense::Source::Pattern => "fill",
+            Kernel::Dense(_) => "copy",
+            Kernel::Strided(kernel) if kernel.source == strided::Source::Pattern => "fill_strided",
+            Kernel::Strided(_) => "copy_strided",
+            Kernel::Transpose(_) => "copy_transposed",
+        }
     }
 
-    /// The WGSL text.
+    /// The WGSL text, for the target that the kernel was planned for.
     pub fn source(&self, _target: &Target) -> Result<String, PlanError> {
-        match *self {}
+        match self.0 {
+            Kernel::Dense(kernel) => kernel.source(),
+            Kernel::Strided(kernel) => kernel.source(),
+            Kernel::Transpose(kernel) => kernel.source(),
+        }
     }
 }
 
@@ -45,22 +76,18 @@ pub struct ScanSpec {
     pub axis: usize,
 }
 
-/// Plans setting each element of `dst` to the first `dst.width` bytes of `pattern`.
-pub fn fill(_: &mut Planner<'_>, _dst: &View, _pattern: [u8; 16]) -> Result<(), PlanError> {
-    Err(PlanError::Internal("unwritten".into()))
-}
-
-/// Plans a copy between views of one shape and width, as if `src` were read in full first.
-pub fn copy(_: &mut Planner<'_>, _dst: &View, _src: &View) -> Result<(), PlanError> {
-    Err(PlanError::Internal("unwritten".into()))
-}
-
 /// Plans a scan between views of one shape, as if `src` were read in full first.
 pub fn scan(_: &mut Planner<'_>, _dst: &View, _src: &View, _: ScanSpec) -> Result<(), PlanError> {
     Err(PlanError::Internal("unwritten".into()))
 }
 
 /// Plans `dst[.., m, n] = a[.., m, k] @ b[.., k, n]`; all three have the same batch axes.
-pub fn matmul(_: &mut Planner<'_>, _dst: &View, _a: &View, _b: &View, _: DType) -> Result<(), PlanError> {
+pub fn matmul(
+    _: &mut Planner<'_>,
+    _dst: &View,
+    _a: &View,
+    _b: &View,
+    _: DType,
+) -> Result<(), PlanError> {
     Err(PlanError::Internal("unwritten".into()))
 }

@@ -1,0 +1,104 @@
+//! Fill and copy of one run of bytes, a vector at a time.
+
+use minijinja::context;
+
+use crate::builtin::launch::{Launch, Params};
+use crate::builtin::nest::{Nest, VECTOR_BYTES, Window};
+use crate::builtin::tuning::{self, Block};
+use crate::builtin::{Kernel, template};
+use crate::{PlanError, Planner};
+
+/// Where the vectors come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::builtin) enum Source {
+    Pattern,
+    /// A buffer whose vectors line up with the destination's.
+    Aligned,
+    /// A buffer in which two vectors hold the bytes of each of the destination's.
+    Shifted,
+}
+
+/// A specialisation of `copy/dense.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::builtin) struct Dense {
+    pub source: Source,
+    pub block: Block,
+}
+
+impl Dense {
+    pub fn source(self) -> Result<String, PlanError> {
+        let context = context! {
+            is_fill => self.source == Source::Pattern,
+            is_shifted => self.source == Source::Shifted,
+            threads => self.block.threads,
+            items => self.block.items,
+        };
+        template::render("copy/dense.wgsl", context)
+    }
+}
+
+/// Whether every operand is one ascending run.
+pub(in crate::builtin) fn suits<const N: usize>(nest: &Nest<N>) -> bool {
+    let mut axes = nest.axes.iter().filter(|axis| axis.len > 1);
+    axes.next().is_none_or(|axis| axis.strides == [1; N]) && axes.next().is_none()
+}
+
+pub(in crate::builtin) fn fill(
+    planner: &mut Planner<'_>,
+    nest: &Nest<1>,
+    pattern: [u32; 4],
+) -> Result<(), PlanError> {
+    let block = tuning::of(planner.target).fill;
+    let (dst, begin, end) = run(nest, 0);
+    Launch {
+        kernel: Kernel::Dense(Dense {
+            source: Source::Pattern,
+            block,
+        }),
+        bindings: &[dst.binding],
+        params: Params::new(&[begin, end]).vector(pattern),
+        groups: u64::from(end).div_ceil(VECTOR_BYTES * block.span()),
+        cost: u64::from(end - begin),
+    }
+    .plan(planner)
+}
+
+pub(super) fn copy(planner: &mut Planner<'_>, nest: &Nest<2>) -> Result<(), PlanError> {
+    let block = tuning::of(planner.target).copy;
+    let (dst, begin, end) = run(nest, 0);
+    let (src, src_begin, src_end) = run(nest, 1);
+    let distance = src_begin as i32 - begin as i32;
+    let (vectors, bytes) = (distance >> 4, distance & 15);
+    let source = if bytes == 0 {
+        Source::Aligned
+    } else {
+        Source::Shifted
+    };
+    Launch {
+        kernel: Kernel::Dense(Dense { source, block }),
+        bindings: &[dst.binding, src.binding],
+        params: Params::new(&[
+            begin,
+            end,
+            vectors as u32,
+            bytes as u32,
+            src_begin / 16,
+            (src_end - 1) / 16,
+        ]),
+        groups: u64::from(end).div_ceil(VECTOR_BYTES * block.span()),
+        cost: 2 * u64::from(end - begin),
+    }
+    .plan(planner)
+}
+
+/// An operand's window, and the bytes of it at which the run begins and ends.
+fn run<const N: usize>(nest: &Nest<N>, operand: usize) -> (Window, u32, u32) {
+    let bytes = nest.bounds(operand);
+    let window = Window::new(nest.places[operand], bytes.clone(), operand == 0);
+    let offset = window.binding.offset;
+    (
+        window,
+        (bytes.start - offset) as u32,
+        (bytes.end - offset) as u32,
+    )
+}

@@ -1,0 +1,45 @@
+//! Renders the templates under `wgsl/`.
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior, Value};
+
+use crate::PlanError;
+
+macro_rules! templates {
+    ($($name:literal,)*) => {
+        &[$(($name, include_str!(concat!("../../wgsl/", $name)))),*]
+    };
+}
+
+const TEMPLATES: &[(&str, &str)] = templates![
+    "common/half.wgsl",
+    "common/launch.wgsl",
+    "common/storage.wgsl",
+    "copy/dense.wgsl",
+    "copy/packed.wgsl",
+    "copy/strided.wgsl",
+    "copy/transpose.wgsl",
+];
+
+/// The text of the template `name` for `context`.
+pub(super) fn render(name: &str, context: Value) -> Result<String, PlanError> {
+    try_render(name, context).map_err(|error| PlanError::Internal(format!("{error:#}")))
+}
+
+fn try_render(name: &str, context: Value) -> Result<String, minijinja::Error> {
+    // A shared environment would bring a lock, which a forked child could inherit locked.
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .keep_trailing_newline(true)
+            .build()?,
+    );
+    environment.set_loader(|name| {
+        let template = TEMPLATES.iter().find(|(known, _)| *known == name);
+        Ok(template.map(|(_, text)| text.to_string()))
+    });
+    environment.get_template(name)?.render(context)
+}

@@ -1,0 +1,58 @@
+{# What every kernel shares with `launch.rs`. #}
+
+{# Declares `params`: the caller's fields after the range of workgroups, then `rank` axes. #}
+{% macro parameters(rank=0) %}
+struct Params {
+    first_group: u32,
+    end_group: u32,
+{{ caller() }}
+    {% for i in range(rank) %}
+    axis{{ i }}: vec4u,
+    {% endfor %}
+}
+
+var<immediate> params: Params;
+
+// The place of a workgroup in its launch, which may be folded into rows and cut into dispatches.
+// Those that reach `params.end_group` only pad the last row.
+fn group_index(id: vec3u, grid: vec3u) -> u32 {
+    return params.first_group + id.y * grid.x + id.x;
+}
+{% if rank %}
+
+// How far the `index`th point of the axes is from the origin of each operand. An axis is a length
+// and three strides; the outermost has the length zero. They are separate fields because
+// Direct3D cannot index its root constants.
+fn offsets(index: u32) -> vec3u {
+    var rest = index;
+    var sum = vec3u();
+    {% for i in range(rank - 1) %}
+    if params.axis{{ i }}.x == 0u {
+        return sum + rest * params.axis{{ i }}.yzw;
+    }
+    sum += (rest % params.axis{{ i }}.x) * params.axis{{ i }}.yzw;
+    rest /= params.axis{{ i }}.x;
+    {% endfor %}
+    return sum + rest * params.axis{{ rank - 1 }}.yzw;
+}
+{% endif %}
+{% endmacro %}
+
+{# Declares the entry point. The caller's statements see `group` and `thread`. #}
+{% macro entry_point(threads, builtins={}) %}
+@compute @workgroup_size({{ threads }})
+fn main(
+    @builtin(workgroup_id) group_id: vec3u,
+    @builtin(num_workgroups) grid: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+    {% for name in builtins %}
+    @builtin({{ builtins[name] }}) {{ name }}: u32,
+    {% endfor %}
+) {
+    let group = group_index(group_id, grid);
+    if group >= params.end_group {
+        return;
+    }
+{{ caller() }}
+}
+{% endmacro %}
