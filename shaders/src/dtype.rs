@@ -31,6 +31,22 @@ impl DType {
         }
     }
 
+    /// Whether it is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    /// The unsigned type whose wrapping arithmetic gives the same bits, or else the type itself.
+    pub(crate) const fn unsigned(self) -> Self {
+        match self {
+            Self::I8 => Self::U8,
+            Self::I16 => Self::U16,
+            Self::I32 => Self::U32,
+            Self::I64 => Self::U64,
+            _ => self,
+        }
+    }
+
     /// The name that Rust gives the type, such as `"f32"`.
     pub const fn name(self) -> &'static str {
         match self {

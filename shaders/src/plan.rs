@@ -113,6 +113,16 @@ impl<'a> Planner<'a> {
         Memory::Scratch(self.plan.scratch.len() as u32 - 1)
     }
 
+    /// Grows the scratch memory in `slot` to at least `bytes`, reserving it on the first call.
+    pub(crate) fn reuse_scratch(&mut self, slot: &mut Option<Memory>, bytes: u64) -> Memory {
+        let memory = *slot.get_or_insert_with(|| self.scratch(bytes));
+        if let Memory::Scratch(index) = memory {
+            let size = &mut self.plan.scratch[index as usize];
+            *size = bytes.max(*size);
+        }
+        memory
+    }
+
     /// How `memory` is spread over allocations.
     pub fn extent(&self, memory: Memory) -> Extent {
         match memory {

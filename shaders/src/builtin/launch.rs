@@ -12,6 +12,8 @@ const MAX_DISPATCHES: usize = 1 << 20;
 /// How many axes a kernel's parameters have room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Rank {
+    /// None, which keeps the parameters of the commonest cases off the heap.
+    Zero,
     /// Few enough for the parameters to stay within 128 bytes.
     Low,
     /// Any number: a window has at most 2^31 elements, so at most 31 axes longer than one.
@@ -20,16 +22,16 @@ pub(super) enum Rank {
 
 impl Rank {
     pub fn of<const N: usize>(axes: &[Axis<N>]) -> Self {
-        let used = axes.iter().filter(|axis| axis.len > 1).count();
-        if used <= Self::Low.axes() {
-            Self::Low
-        } else {
-            Self::High
+        match axes.iter().filter(|axis| axis.len > 1).count() {
+            0 => Self::Zero,
+            used if used <= Self::Low.axes() => Self::Low,
+            _ => Self::High,
         }
     }
 
     pub fn axes(self) -> usize {
         match self {
+            Self::Zero => 0,
             Self::Low => 4,
             Self::High => 31,
         }
@@ -55,10 +57,13 @@ impl Params {
         self
     }
 
-    /// Appends the `slots` axes that `offsets` reads.
-    pub fn axes<const N: usize>(mut self, axes: &[Axis<N>], slots: usize) -> Self {
+    /// Appends the axes that `offsets` reads.
+    pub fn axes<const N: usize>(mut self, axes: &[Axis<N>], rank: Rank) -> Self {
+        if rank == Rank::Zero {
+            return self;
+        }
         let start = self.0.len().next_multiple_of(4);
-        self.0.resize(start + 4 * slots, 0);
+        self.0.resize(start + 4 * rank.axes(), 0);
         let mut outermost = start;
         for (slot, axis) in axes.iter().filter(|axis| axis.len > 1).enumerate() {
             outermost = start + 4 * slot;

@@ -2,19 +2,28 @@
 
 mod copy;
 mod fill;
+mod lanes;
 mod launch;
+mod matmul;
 mod nest;
 mod overlap;
+mod scan;
 mod template;
 mod tuning;
 
 pub use copy::copy;
 pub use fill::fill;
+pub use matmul::matmul;
+pub use scan::{ScanOp, ScanSpec, scan};
 
-use crate::{DType, PlanError, Planner, Target, View};
+use crate::{PlanError, Target};
 use copy::dense::{self, Dense};
 use copy::strided::{self, Strided};
 use copy::transpose::Transpose;
+use matmul::dot::{self, Dot};
+use matmul::tiled::Tiled;
+use scan::chained::{Chained, Reset};
+use scan::lines::{self, Lines};
 
 /// One specialisation of a built-in kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +34,11 @@ enum Kernel {
     Dense(Dense),
     Strided(Strided),
     Transpose(Transpose),
+    Lines(Lines),
+    Reset(Reset),
+    Chained(Chained),
+    Dot(Dot),
+    Tiled(Tiled),
 }
 
 impl Builtin {
@@ -36,58 +50,27 @@ impl Builtin {
             Kernel::Strided(kernel) if kernel.source == strided::Source::Pattern => "fill_strided",
             Kernel::Strided(_) => "copy_strided",
             Kernel::Transpose(_) => "copy_transposed",
+            Kernel::Lines(kernel) if kernel.mode == lines::Mode::Reduce => "scan_reduce",
+            Kernel::Lines(_) => "scan_lines",
+            Kernel::Reset(_) => "scan_reset",
+            Kernel::Chained(_) => "scan_chained",
+            Kernel::Dot(kernel) if kernel.inputs == dot::Inputs::One => "matmul_sum",
+            Kernel::Dot(_) => "matmul_dot",
+            Kernel::Tiled(_) => "matmul",
         }
     }
 
     /// The WGSL text, for the target that the kernel was planned for.
-    pub fn source(&self, _target: &Target) -> Result<String, PlanError> {
+    pub fn source(&self, target: &Target) -> Result<String, PlanError> {
         match self.0 {
             Kernel::Dense(kernel) => kernel.source(),
             Kernel::Strided(kernel) => kernel.source(),
             Kernel::Transpose(kernel) => kernel.source(),
+            Kernel::Lines(kernel) => kernel.source(),
+            Kernel::Reset(kernel) => kernel.source(target),
+            Kernel::Chained(kernel) => kernel.source(target),
+            Kernel::Dot(kernel) => kernel.source(),
+            Kernel::Tiled(kernel) => kernel.source(),
         }
     }
-}
-
-/// How a scan combines two elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ScanOp {
-    /// Addition; integers wrap.
-    Sum,
-    /// Multiplication; integers wrap.
-    Product,
-    /// The smaller; NaN wins.
-    Min,
-    /// The larger; NaN wins.
-    Max,
-}
-
-/// The parameters of a scan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ScanSpec {
-    /// The type of both operands.
-    pub dtype: DType,
-    /// The operator.
-    pub op: ScanOp,
-    /// Whether an element is left out of its own result.
-    pub exclusive: bool,
-    /// The axis to scan along.
-    pub axis: usize,
-}
-
-/// Plans a scan between views of one shape, as if `src` were read in full first.
-pub fn scan(_: &mut Planner<'_>, _dst: &View, _src: &View, _: ScanSpec) -> Result<(), PlanError> {
-    Err(PlanError::Internal("unwritten".into()))
-}
-
-/// Plans `dst[.., m, n] = a[.., m, k] @ b[.., k, n]`; all three have the same batch axes.
-pub fn matmul(
-    _: &mut Planner<'_>,
-    _dst: &View,
-    _a: &View,
-    _b: &View,
-    _: DType,
-) -> Result<(), PlanError> {
-    Err(PlanError::Internal("unwritten".into()))
 }

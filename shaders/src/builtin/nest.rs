@@ -4,7 +4,7 @@
 //! index it with `u32`. Negative strides rely on that arithmetic wrapping.
 
 use std::array;
-use std::ops::Range;
+use std::ops::{Range, RangeFrom};
 
 use smallvec::SmallVec;
 
@@ -210,27 +210,25 @@ impl<const N: usize> Nest<N> {
         piece
     }
 
-    /// The same loops with one more operand, which has `stride(i)` along axis `i`.
-    pub fn with_operand<const M: usize>(
-        &self,
-        place: Place,
-        mut stride: impl FnMut(usize) -> i64,
-    ) -> Nest<M> {
-        let extend = |(index, axis): (usize, &Axis<N>)| Axis {
+    /// The same loops with one more operand, which stays at `place`.
+    pub fn with_operand<const M: usize>(&self, place: Place) -> Nest<M> {
+        let extend = |axis: &Axis<N>| Axis {
             start: axis.start,
             len: axis.len,
-            strides: array::from_fn(|i| {
-                if i < N {
-                    axis.strides[i]
-                } else {
-                    stride(index)
-                }
-            }),
+            strides: array::from_fn(|i| axis.strides.get(i).copied().unwrap_or(0)),
         };
         Nest {
-            places: array::from_fn(|i| if i < N { self.places[i] } else { place }),
-            axes: self.axes.iter().enumerate().map(extend).collect(),
+            places: array::from_fn(|i| self.places.get(i).copied().unwrap_or(place)),
+            axes: self.axes.iter().map(extend).collect(),
         }
+    }
+
+    /// Lays an operand out densely along `axes`, fastest first, and returns its number of elements.
+    pub fn pack(&mut self, operand: usize, axes: RangeFrom<usize>) -> i64 {
+        self.axes[axes].iter_mut().fold(1, |stride, axis| {
+            axis.strides[operand] = stride;
+            stride * axis.len as i64
+        })
     }
 
     /// Visits pieces that fit and cover the nest, in ascending order along every axis.

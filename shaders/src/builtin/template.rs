@@ -13,12 +13,24 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = templates![
     "common/half.wgsl",
+    "common/lanes.wgsl",
     "common/launch.wgsl",
     "common/storage.wgsl",
     "copy/dense.wgsl",
     "copy/packed.wgsl",
     "copy/strided.wgsl",
     "copy/transpose.wgsl",
+    "matmul/dot.wgsl",
+    "matmul/operands.wgsl",
+    "matmul/panel.wgsl",
+    "matmul/tiled.wgsl",
+    "scan/chained.wgsl",
+    "scan/element.wgsl",
+    "scan/lines.wgsl",
+    "scan/operator.wgsl",
+    "scan/quad.wgsl",
+    "scan/reset.wgsl",
+    "scan/status.wgsl",
 ];
 
 /// The text of the template `name` for `context`.

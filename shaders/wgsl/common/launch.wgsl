@@ -18,12 +18,14 @@ var<immediate> params: Params;
 fn group_index(id: vec3u, grid: vec3u) -> u32 {
     return params.first_group + id.y * grid.x + id.x;
 }
-{% if rank %}
 
 // How far the `index`th point of the axes is from the origin of each operand. An axis is a length
 // and three strides; the outermost has the length zero. They are separate fields because
 // Direct3D cannot index its root constants.
 fn offsets(index: u32) -> vec3u {
+    {% if rank == 0 %}
+    return vec3u();
+    {% else %}
     var rest = index;
     var sum = vec3u();
     {% for i in range(rank - 1) %}
@@ -34,8 +36,8 @@ fn offsets(index: u32) -> vec3u {
     rest /= params.axis{{ i }}.x;
     {% endfor %}
     return sum + rest * params.axis{{ rank - 1 }}.yzw;
+    {% endif %}
 }
-{% endif %}
 {% endmacro %}
 
 {# Declares the entry point. The caller's statements see `group` and `thread`. #}

@@ -123,7 +123,7 @@ fn launch<const N: usize>(
             block,
         }),
         bindings: &windows.map(|window| window.binding),
-        params: params.axes(axes, rank.axes()),
+        params: params.axes(axes, rank),
         groups: slots.div_ceil(block.span()),
         cost: N as u64 * slots * width.max(4),
     }

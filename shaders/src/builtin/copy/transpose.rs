@@ -79,7 +79,7 @@ pub(super) fn copy(
     Launch {
         kernel: Kernel::Transpose(kernel),
         bindings: &[dst.binding, src.binding],
-        params: Params::new(&fields).axes(&batch, kernel.rank.axes()),
+        params: Params::new(&fields).axes(&batch, kernel.rank),
         groups: x.len.div_ceil(side) * y.len.div_ceil(side) * count(&batch),
         cost: 2 * count(&nest.axes) * u64::from(kernel.width),
     }

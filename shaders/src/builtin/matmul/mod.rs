@@ -1,0 +1,209 @@
+//! Matrix products: cuts them into windows and stretches of k, and picks a kernel for each.
+//!
+//! In the nests here the axes are n, m, k and then the batch, and the operands `dst`, `a` and `b`.
+
+pub(super) mod dot;
+mod shape;
+pub(super) mod tiled;
+
+use minijinja::{Value, context};
+
+use super::copy::{copy, strided};
+use super::fill::fill;
+use super::nest::{Axis, Nest, Place, Window, count};
+use super::overlap::{access_bytes, disjoint, scratch_like};
+use crate::{Aspect, DType, Memory, PlanError, Planner, View};
+use shape::{Form, Method};
+
+const N: usize = 0;
+const M: usize = 1;
+const K: usize = 2;
+const BATCH: usize = 3;
+
+const DST: usize = 0;
+const A: usize = 1;
+const B: usize = 2;
+
+/// Plans `dst[.., m, n] = a[.., m, k] @ b[.., k, n]`; all three have the same batch axes.
+pub fn matmul(
+    planner: &mut Planner<'_>,
+    dst: &View,
+    a: &View,
+    b: &View,
+    dtype: DType,
+) -> Result<(), PlanError> {
+    let aspect = if dtype.is_float() {
+        Aspect::Fp64
+    } else {
+        Aspect::Int64
+    };
+    if dtype.size() == 8 && !planner.target.aspects.has(aspect) {
+        return Err(PlanError::MissingAspect {
+            what: format!("matmul of {dtype}"),
+            aspect,
+        });
+    }
+    if dst.shape.contains(&0) || a.shape.contains(&0) {
+        return fill(planner, dst, [0; 16]);
+    }
+    let dtype = dtype.unsigned();
+    let is_apart = |input| disjoint(dst, input, access_bytes(dst));
+    if dst.width >= 4 && is_apart(a) && is_apart(b) {
+        return multiply(planner, dst, a, b, dtype);
+    }
+    let mut sums = scratch_like(planner, dst, sum_type(dtype).size() as u32);
+    multiply(planner, &sums, a, b, dtype)?;
+    if dtype == DType::F16 {
+        let round = &mut |planner: &mut Planner<'_>, piece: &_| {
+            strided::copy(planner, piece, strided::Source::Rounded)
+        };
+        return Nest::elementwise([dst, &sums]).split(planner, round);
+    }
+    // Narrow integers wrap to the low bytes of their sums.
+    let ratio = i64::from(sums.width / dst.width);
+    sums.width = dst.width;
+    sums.strides.iter_mut().for_each(|stride| *stride *= ratio);
+    copy(planner, dst, &sums)
+}
+
+/// The type in which products of `dtype` are summed.
+fn sum_type(dtype: DType) -> DType {
+    match dtype {
+        DType::F16 => DType::F32,
+        DType::U8 | DType::U16 => DType::U32,
+        _ => dtype,
+    }
+}
+
+/// What `matmul/operands.wgsl` needs to know of `dtype`.
+fn operands_context(dtype: DType) -> Value {
+    context! { item => sum_type(dtype).name(), width => dtype.size(), is_half => dtype == DType::F16 }
+}
+
+/// Multiplies into a destination that has the sum type and is apart from the inputs.
+fn multiply(
+    planner: &mut Planner<'_>,
+    dst: &View,
+    a: &View,
+    b: &View,
+    dtype: DType,
+) -> Result<(), PlanError> {
+    let (row, column) = (dst.shape.len() - 2, dst.shape.len() - 1);
+    let n = Axis::new(
+        dst.shape[column],
+        [dst.strides[column], 0, b.strides[column]],
+    );
+    let m = Axis::new(dst.shape[row], [dst.strides[row], a.strides[row], 0]);
+    let k = Axis::new(a.shape[column], [0, a.strides[column], b.strides[row]]);
+    let batch = (0..row).map(|index| Axis::of([dst, a, b], index));
+    let mut nest = Nest::new([dst, a, b].map(Place::of), &[n, m, k], batch);
+    // The kernels write along n, and the transposed product is the product of the transposes.
+    if m.len > 1 && m.strides[DST].unsigned_abs() < n.strides[DST].unsigned_abs() {
+        nest.axes.swap(N, M);
+        nest.places.swap(A, B);
+        nest.axes
+            .iter_mut()
+            .for_each(|axis| axis.strides.swap(A, B));
+    }
+
+    let mut partials = None;
+    nest.split(planner, &mut |planner, piece| {
+        let form = shape::choose(planner.target, piece, dtype);
+        let (k, stretch) = (piece.axes[K].len, form.chunks * form.chunk_len);
+        let mut start = 0;
+        while start < k {
+            let end = k.min(start + stretch);
+            multiply_stretch(
+                planner,
+                &piece.slice(K, start..end),
+                dtype,
+                form,
+                &mut partials,
+            )?;
+            start = end;
+        }
+        Ok(())
+    })
+}
+
+/// Adds one stretch of k to the result. `partials` is scratch memory that such calls share.
+fn multiply_stretch(
+    planner: &mut Planner<'_>,
+    nest: &Nest<3>,
+    dtype: DType,
+    form: Form,
+    partials: &mut Option<Memory>,
+) -> Result<(), PlanError> {
+    let launch = |planner: &mut Planner<'_>, product: &Product<'_>| match form.method {
+        Method::Tiled(tile) => tiled::launch(planner, product, tile),
+        Method::Dot(lanes) => dot::launch(planner, product, lanes, dot::Inputs::Two),
+    };
+    let accumulates = nest.axes[K].start > 0;
+    let chunks = nest.axes[K].len.div_ceil(form.chunk_len);
+    if chunks == 1 {
+        return launch(
+            planner,
+            &Product {
+                nest,
+                dtype,
+                chunk_len: form.chunk_len,
+                accumulates,
+            },
+        );
+    }
+
+    // Each chunk of k gives a dense matrix of its own. Summing those in a fixed order, rather than
+    // with atomics, keeps the result the same on every run.
+    let width = nest.places[DST].width;
+    let mut split = nest.clone();
+    split.axes[K].len = chunks;
+    let bytes = count(&split.axes) * u64::from(width);
+    split.places[DST] = Place::start(planner.reuse_scratch(partials, bytes), width);
+    split.pack(DST, 0..);
+    let mut sum = nest.clone();
+    sum.places = [nest.places[DST], split.places[DST], split.places[DST]];
+    for (axis, partial) in sum.axes.iter_mut().zip(&split.axes) {
+        axis.strides = [axis.strides[DST], partial.strides[DST], 0];
+    }
+    sum.axes[K].len = chunks;
+    split.axes[K].len = nest.axes[K].len;
+
+    launch(
+        planner,
+        &Product {
+            nest: &split,
+            dtype,
+            chunk_len: form.chunk_len,
+            accumulates: false,
+        },
+    )?;
+    let lanes = dot::lanes(planner.target, &sum);
+    let sum = Product {
+        nest: &sum,
+        dtype: sum_type(dtype),
+        chunk_len: chunks,
+        accumulates,
+    };
+    dot::launch(planner, &sum, lanes, dot::Inputs::One)
+}
+
+/// The work of one launch.
+struct Product<'a> {
+    /// The stride of `dst` along k is that between the results of neighbouring chunks.
+    nest: &'a Nest<3>,
+    dtype: DType,
+    chunk_len: u64,
+    /// Whether the results are added to `dst`.
+    accumulates: bool,
+}
+
+impl Product<'_> {
+    fn chunks(&self) -> u64 {
+        self.nest.axes[K].len.div_ceil(self.chunk_len)
+    }
+
+    fn windows(&self) -> [Window; 3] {
+        let dst = self.nest.slice(K, 0..self.chunks()).window(DST, true);
+        [dst, self.nest.window(A, false), self.nest.window(B, false)]
+    }
+}

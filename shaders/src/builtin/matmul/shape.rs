@@ -1,0 +1,120 @@
+//! Chooses the kernel, the tile and the cutting of k for a product's shape.
+
+use super::{BATCH, DST, K, M, N, dot, tiled};
+use crate::builtin::lanes::Lanes;
+use crate::builtin::launch::Rank;
+use crate::builtin::nest::{Nest, count};
+use crate::builtin::tuning::{self, Tile, Tuning};
+use crate::{DType, Target};
+
+/// The most terms that an invocation sums in one dispatch. It keeps loops far from the 65535
+/// iterations at which Mesa's CPU driver ends them, and a workgroup far from any watchdog.
+const MAX_DEPTH: u64 = 8192;
+
+/// Dot products win once the smallest tile would do this many times the useful work.
+const MAX_WASTE: u64 = 12;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Method {
+    Tiled(Tile),
+    Dot(Lanes),
+}
+
+/// How to compute a product. If the chunks do not cover k, further stretches follow them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Form {
+    pub method: Method,
+    /// The chunks of k that run side by side.
+    pub chunks: u64,
+    pub chunk_len: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Shape {
+    m: u64,
+    n: u64,
+    k: u64,
+    batch: u64,
+    /// The most chunks whose results fit one binding.
+    max_chunks: u64,
+}
+
+pub(super) fn choose(target: &Target, nest: &Nest<3>, dtype: DType) -> Form {
+    let tuning = tuning::of(target);
+    let [n, m, k] = [N, M, K].map(|axis| nest.axes[axis].len);
+    let batch = count(&nest.axes[BATCH..]);
+    let result_bytes = m * n * batch * u64::from(nest.places[DST].width);
+    let shape = Shape {
+        m,
+        n,
+        k,
+        batch,
+        max_chunks: target.max_binding_bytes / result_bytes,
+    };
+
+    let smallest = tuning.tiles[0].tile;
+    let depth = k.min(smallest.depth.into());
+    let padded = smallest.count(m, n) * smallest.area() * u64::from(smallest.depth);
+    if padded >= MAX_WASTE * m * n * depth {
+        return dot_form(tuning, shape, dot::lanes(target, nest));
+    }
+    let has_all_tiles = tiled::is_tuned(dtype) && Rank::of(&nest.axes[BATCH..]) != Rank::High;
+    let tiles = if has_all_tiles {
+        tuning.tiles
+    } else {
+        &tuning.tiles[..1]
+    };
+    let mut best = (f32::INFINITY, tiled_form(shape, smallest, 1));
+    for rated in tiles {
+        let groups = rated.tile.count(m, n) * batch;
+        let most = (4 * tuning.cores / groups)
+            .min(k / 32)
+            .min(shape.max_chunks)
+            .max(1);
+        for chunks in (0..)
+            .map(|bits| 1 << bits)
+            .take_while(|&chunks| chunks <= most)
+        {
+            let form = tiled_form(shape, rated.tile, chunks);
+            let per_core = (groups * chunks).div_ceil(tuning.cores) as f32;
+            let time = per_core * (rated.tile.area() * (k / chunks + 32)) as f32 / rated.speed
+                + if chunks > 1 { 400000.0 } else { 0.0 };
+            if time < best.0 {
+                best = (time, form);
+            }
+        }
+    }
+    best.1
+}
+
+fn tiled_form(shape: Shape, tile: Tile, chunks: u64) -> Form {
+    let chunk_len = chunk_len(shape.k, chunks, MAX_DEPTH, tile.depth.into());
+    Form {
+        method: Method::Tiled(tile),
+        chunks,
+        chunk_len,
+    }
+}
+
+fn dot_form(tuning: &Tuning, shape: Shape, lanes: Lanes) -> Form {
+    let blocks = (shape.m * shape.n * shape.batch).div_ceil(lanes.teams);
+    let round = lanes.count * u64::from(tuning.dot.items);
+    // A second dispatch costs about as much as a few rounds.
+    let chunks = (2 * tuning.busy_groups / blocks)
+        .min(shape.k / (4 * round))
+        .min(shape.max_chunks);
+    let chunks = if chunks < 4 { 1 } else { chunks };
+    // Positions along k stay far below 2^32.
+    let max_len = (MAX_DEPTH * lanes.count).min((1 << 30) / chunks);
+    Form {
+        method: Method::Dot(lanes),
+        chunks,
+        chunk_len: chunk_len(shape.k, chunks, max_len, round),
+    }
+}
+
+/// A multiple of `unit`, not much above `max_len`, that cuts `k` into even stretches of `chunks`.
+fn chunk_len(k: u64, chunks: u64, max_len: u64, unit: u64) -> u64 {
+    let stretches = k.div_ceil(chunks * max_len);
+    k.div_ceil(stretches * chunks).next_multiple_of(unit)
+}

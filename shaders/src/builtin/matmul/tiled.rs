@@ -1,0 +1,108 @@
+//! Products in register tiles.
+
+use minijinja::context;
+
+use super::{A, B, BATCH, DST, K, M, N, Product, operands_context};
+use crate::builtin::launch::{Launch, Params, Rank};
+use crate::builtin::nest::{Nest, count};
+use crate::builtin::tuning::Tile;
+use crate::builtin::{Kernel, template};
+use crate::{DType, PlanError, Planner};
+
+/// How much slower than 32-bit arithmetic the 64-bit kind may be.
+const WIDE_SLOWDOWN: u64 = 32;
+
+/// A specialisation of `matmul/tiled.wgsl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::builtin) struct Tiled {
+    pub dtype: DType,
+    pub tile: Tile,
+    /// For `a` and `b`, whether k is the faster axis.
+    pub is_along_k: [bool; 2],
+    /// Whether all three operands move in aligned vectors of four.
+    pub is_vector: bool,
+    pub rank: Rank,
+}
+
+impl Tiled {
+    pub fn source(self) -> Result<String, PlanError> {
+        let Tile { size, each, depth } = self.tile;
+        let panel = |name: &str, i: usize| {
+            context! { name, size => size[i], each => each[i], is_along_k => self.is_along_k[i] }
+        };
+        let context = context! {
+            inputs => vec!["a", "b"],
+            a => panel("a", 0),
+            b => panel("b", 1),
+            depth,
+            threads => self.tile.threads(),
+            is_vector => self.is_vector,
+            rank => self.rank.axes(),
+            ..operands_context(self.dtype)
+        };
+        template::render("matmul/tiled.wgsl", context)
+    }
+}
+
+/// Whether `dtype` has the vector form and every tile. Other types get the smallest tile only.
+pub(in crate::builtin) fn is_tuned(dtype: DType) -> bool {
+    matches!(dtype, DType::F16 | DType::F32 | DType::U32)
+}
+
+/// Whether an operand is made of whole aligned vectors along `axis`.
+fn has_vectors(nest: &Nest<3>, operand: usize, axis: usize) -> bool {
+    nest.axes[axis].len.is_multiple_of(4) && nest.is_aligned(operand, axis, 4)
+}
+
+pub(super) fn launch(
+    planner: &mut Planner<'_>,
+    product: &Product<'_>,
+    tile: Tile,
+) -> Result<(), PlanError> {
+    let (nest, dtype) = (product.nest, product.dtype);
+    let ([n, m, k], batch) = ([N, M, K].map(|axis| nest.axes[axis]), &nest.axes[BATCH..]);
+    let fastest = |input: usize, across: usize| {
+        let step = |axis: usize| nest.axes[axis].strides[input].unsigned_abs();
+        if step(K) < step(across) { K } else { across }
+    };
+    let (a_axis, b_axis) = (fastest(A, M), fastest(B, N));
+    let kernel = Tiled {
+        dtype,
+        tile,
+        is_along_k: [a_axis == K, b_axis == K],
+        is_vector: is_tuned(dtype)
+            && has_vectors(nest, DST, N)
+            && has_vectors(nest, A, a_axis)
+            && has_vectors(nest, B, b_axis),
+        rank: Rank::of(batch),
+    };
+    let windows = product.windows();
+    let [dst_origin, a_origin, b_origin] = windows.map(|window| window.origin);
+    let fields = [
+        dst_origin,
+        a_origin,
+        b_origin,
+        m.len as u32,
+        n.len as u32,
+        k.len as u32,
+        m.strides[DST] as u32,
+        n.strides[DST] as u32,
+        m.strides[A] as u32,
+        k.strides[A] as u32,
+        n.strides[B] as u32,
+        k.strides[B] as u32,
+        product.chunk_len as u32,
+        product.accumulates.into(),
+    ];
+    let tiles = tile.count(m.len, n.len) * count(batch);
+    let slowdown = if dtype.size() == 8 { WIDE_SLOWDOWN } else { 1 };
+    let bytes = count(batch) * (m.len * n.len + (m.len + n.len) * k.len) * dtype.size() as u64;
+    Launch {
+        kernel: Kernel::Tiled(kernel),
+        bindings: &windows.map(|window| window.binding),
+        params: Params::new(&fields).axes(batch, kernel.rank),
+        groups: tiles * product.chunks(),
+        cost: bytes + tiles * tile.area() * k.len * slowdown / 8,
+    }
+    .plan(planner)
+}
