@@ -1,10 +1,16 @@
 //! The entry points.
-#![allow(missing_docs, clippy::missing_safety_doc, clippy::new_without_default)]
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
 
 use wycl_shaders::{Aspect, DType, ScanSpec, Target, Vendor, View};
 
-use crate::Error;
+use crate::native::{self, Array};
+use crate::pool::Pool;
+use crate::simd::Simd;
+use crate::{Error, Kernel};
 
+/// The capabilities and limits of the CPU device.
 pub fn target() -> Target {
     Target {
         vendor: Vendor::Software,
@@ -23,67 +29,148 @@ pub fn target() -> Target {
     }
 }
 
+/// Host memory that a command works on, aligned to 16 bytes or more.
 #[derive(Clone, Copy, Debug)]
 pub struct Bytes {
+    /// The first byte.
     pub start: *mut u8,
+    /// The number of bytes.
     pub len: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    pub check: bool,
-    pub trusted: bool,
+/// Runs kernels and native loops, on the calling thread and on workers of its own.
+///
+/// The workers start with the first big job, sleep when idle and are joined on drop. An engine
+/// shares nothing with any other, so a forked child can leak its parent's and make a new one.
+///
+/// The native loops have the semantics of the planners of the same names in [`wycl_shaders`], with
+/// `Memory::Operand(i)` standing for `operands[i]`. They touch only the elements of their views.
+pub struct Engine {
+    pub(crate) pool: Pool,
+    pub(crate) simd: Simd,
 }
-
-#[derive(Debug)]
-pub struct Kernel(());
-
-fn unwritten<T>() -> Result<T, Error> {
-    Err(Error::Internal("unwritten".into()))
-}
-
-impl Kernel {
-    pub fn compile(_: &naga::Module, _: &str, _: &str, _: Options) -> Result<Kernel, Error> {
-        unwritten()
-    }
-}
-
-#[derive(Debug)]
-pub struct Engine(());
 
 impl Engine {
-    pub fn new() -> Engine {
-        Engine(())
+    /// An engine that uses every core and the widest vector instructions.
+    pub fn new() -> Self {
+        Self {
+            pool: Pool::new(None),
+            simd: Simd::detect(u32::MAX),
+        }
     }
+
+    /// An engine with `threads` threads, whose own loops use vectors of at most `vector_bits` bits
+    /// where there is a choice.
+    pub fn with_limits(threads: usize, vector_bits: u32) -> Self {
+        Self {
+            pool: Pool::new(Some(threads)),
+            simd: Simd::detect(vector_bits),
+        }
+    }
+
+    /// How many threads work on a big job, the caller's included.
     pub fn threads(&self) -> usize {
-        1
+        self.pool.threads()
     }
+
+    /// Runs `groups` workgroups of `kernel`, with `bindings[i]` at `@binding(i)` and `params` as its
+    /// `var<immediate>`. Bindings may overlap.
+    ///
+    /// # Safety
+    /// Each binding must be initialised and readable, and writable if the kernel declares it so.
+    /// No other thread may write what the kernel reads, or use what it writes.
     pub unsafe fn dispatch(
         &self,
-        _: &Kernel,
-        _: &[Bytes],
-        _: &[u32],
-        _: [u32; 3],
+        kernel: &Kernel,
+        bindings: &[Bytes],
+        params: &[u32],
+        groups: [u32; 3],
     ) -> Result<(), Error> {
-        unwritten()
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { crate::machine::dispatch(self, &kernel.0, bindings, params, groups) })
     }
-    pub unsafe fn fill(&self, _: &[Bytes], _: &View, _: [u8; 16]) -> Result<(), Error> {
-        unwritten()
+
+    /// Sets each element of `dst` to the first `dst.width` bytes of `pattern`.
+    ///
+    /// # Safety
+    /// The elements of `dst` must be writable, and no other thread may use them.
+    pub unsafe fn fill(
+        &self,
+        operands: &[Bytes],
+        dst: &View,
+        pattern: [u8; 16],
+    ) -> Result<(), Error> {
+        let dst = Array::new(operands, dst)?;
+        contain(|| {
+            // SAFETY: the caller's promise.
+            unsafe { native::fill(self, &dst, pattern) };
+            Ok(())
+        })
     }
-    pub unsafe fn copy(&self, _: &[Bytes], _: &View, _: &View) -> Result<(), Error> {
-        unwritten()
+
+    /// Copies between views of one shape and width, as if `src` were read in full first.
+    ///
+    /// # Safety
+    /// As for [`Self::fill`]; and the elements of `src` must be initialised, with no other writer.
+    pub unsafe fn copy(&self, operands: &[Bytes], dst: &View, src: &View) -> Result<(), Error> {
+        let (dst, src) = (Array::new(operands, dst)?, Array::new(operands, src)?);
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { native::copy(self, &dst, &src) })
     }
-    pub unsafe fn scan(&self, _: &[Bytes], _: &View, _: &View, _: ScanSpec) -> Result<(), Error> {
-        unwritten()
+
+    /// Scans between views of one shape, as if `src` were read in full first.
+    ///
+    /// # Safety
+    /// As for [`Self::copy`].
+    pub unsafe fn scan(
+        &self,
+        operands: &[Bytes],
+        dst: &View,
+        src: &View,
+        spec: ScanSpec,
+    ) -> Result<(), Error> {
+        let (dst, src) = (Array::new(operands, dst)?, Array::new(operands, src)?);
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { native::scan(self, &dst, &src, spec) })
     }
+
+    /// Computes `dst[.., m, n] = a[.., m, k] @ b[.., k, n]`; all three have the same batch axes.
+    ///
+    /// # Safety
+    /// As for [`Self::copy`], with two sources.
     pub unsafe fn matmul(
         &self,
-        _: &[Bytes],
-        _: &View,
-        _: &View,
-        _: &View,
-        _: DType,
+        operands: &[Bytes],
+        dst: &View,
+        a: &View,
+        b: &View,
+        dtype: DType,
     ) -> Result<(), Error> {
-        unwritten()
+        let dst = Array::new(operands, dst)?;
+        let (a, b) = (Array::new(operands, a)?, Array::new(operands, b)?);
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { native::matmul(self, &dst, &a, &b, dtype) })
     }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut engine = f.debug_struct("Engine");
+        engine.field("simd", &self.simd).finish_non_exhaustive()
+    }
+}
+
+/// Turns a fault of ours into an error.
+pub(crate) fn contain<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    panic::catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Error::Internal(text.unwrap_or("a panic").into()))
+    })
 }

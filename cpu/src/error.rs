@@ -9,7 +9,7 @@ pub enum Error {
     /// A view lies outside its operand, or checking mode saw an access out of range.
     #[error("{0}")]
     OutOfRange(String),
-    /// Checking mode saw a data race, or a read of workgroup memory that nothing had written.
+    /// Checking mode saw a data race, or a barrier that part of a workgroup missed.
     #[error("{0}")]
     Race(String),
     /// The host is out of memory.
