@@ -9,6 +9,12 @@ pub const SOURCE_BYTES: usize = 1 << 20;
 /// The most declarations at module scope.
 pub const DECLARATIONS: usize = 4096;
 
+/// The most tokens in the body of a function or a struct. naga's time grows with the square of this.
+pub const BODY_TOKENS: usize = 1 << 17;
+
+/// The most elements in all constant arrays and structs, counted once for each use.
+pub const EXPANDED_ELEMENTS: u64 = 1 << 21;
+
 /// The longest chain of operations that feed each other, also through `let`s.
 pub const EXPRESSION_DEPTH: u32 = 1024;
 

@@ -1,5 +1,6 @@
 //! Reading values out of the words of the params.
 
+use naga::BinaryOperator::{InclusiveOr, ShiftLeft, ShiftRight};
 use naga::{ArraySize, Expression, Handle, Scalar, Type, TypeInner, VectorSize};
 
 use super::builder::{Builder, Value, add_type};
@@ -56,21 +57,35 @@ fn component(module: &mut naga::Module, ty: Handle<Type>, index: u32) -> (Handle
     (base, index * stride_of(module, base))
 }
 
+/// Integers are converted, not reinterpreted: HLSL has few bitcasts that change the width.
 fn decode_scalar(b: &mut Builder<'_>, ty: Handle<Type>, scalar: Scalar, offset: u32) -> Value {
+    let convert = |b: &mut Builder<'_>, expr, target| b.emit(Expression::As { expr, target });
     let word = b.param(offset / 4);
-    match scalar.width {
-        2 => {
+    match scalar {
+        Scalar::U32 => word,
+        Scalar::I16 | Scalar::U16 => {
+            let shifted = b.with_u32(word, ShiftRight, 8 * (offset % 4));
+            let half = convert(b, shifted, Scalar::U16);
+            convert(b, half, scalar)
+        }
+        Scalar::I64 | Scalar::U64 => {
+            let high = b.param(offset / 4 + 1);
+            let [low, high] = [word, high].map(|half| convert(b, half, Scalar::U64));
+            let high = b.with_u32(high, ShiftLeft, 32);
+            let both = b.binary(low, InclusiveOr, high);
+            convert(b, both, scalar)
+        }
+        Scalar::F16 => {
             let ty = add_type(b.module, scalar.to_inner_vector(VectorSize::Bi));
             let halves = b.emit(Expression::Bitcast { expr: word, ty });
             b.member(halves, offset / 2 % 2)
         }
-        8 => {
+        Scalar::F64 => {
             let pair = add_type(b.module, Scalar::U32.to_inner_vector(VectorSize::Bi));
             let high = b.param(offset / 4 + 1);
             let expr = b.compose(pair, vec![word, high]);
             b.emit(Expression::Bitcast { expr, ty })
         }
-        _ if scalar == Scalar::U32 => word,
         _ => b.emit(Expression::Bitcast { expr: word, ty }),
     }
 }

@@ -1,5 +1,6 @@
 //! From source text to a validated module whose kernels are described.
 
+mod expansion;
 mod functions;
 mod kernel;
 mod report;
@@ -55,6 +56,7 @@ impl Checked {
     }
 
     fn analyze(source: &str) -> Result<Self, Error> {
+        expansion::check(source)?;
         let options = Options {
             capabilities: CAPABILITIES,
             ..Options::new()

@@ -69,12 +69,12 @@ pub(super) fn expression_too_deep(source: &str, span: naga::Span) -> Error {
     error_at(source, span, message)
 }
 
-/// Bounds the nesting of blocks and the number of declarations.
+/// Bounds the nesting of blocks and the number and length of declarations.
 fn check_blocks(source: &str) -> Result<(), Error> {
     // The depth of the current block, and that plus the `else if`s read so far; saved at each brace.
     let mut open: Vec<(u32, u32)> = Vec::new();
     let (mut base, mut depth) = (0, 0);
-    let mut declarations = 0;
+    let (mut declarations, mut body_tokens) = (0, 0);
     let mut previous = "";
     for token in tokens(source) {
         match token.text {
@@ -98,6 +98,14 @@ fn check_blocks(source: &str) -> Result<(), Error> {
             let message = format!(
                 "blocks and `else if`s nest deeper than the limit of {}; use a `switch` or a function",
                 limits::BLOCK_DEPTH
+            );
+            return Err(error_at(source, token.span(), message));
+        }
+        body_tokens = if open.is_empty() { 0 } else { body_tokens + 1 };
+        if body_tokens > limits::BODY_TOKENS {
+            let message = format!(
+                "this declaration has more tokens than the limit of {}; use loops or functions",
+                limits::BODY_TOKENS
             );
             return Err(error_at(source, token.span(), message));
         }

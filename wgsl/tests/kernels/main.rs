@@ -1,0 +1,8 @@
+//! Checking, planning and translating kernels. The conformance suite runs them on devices.
+
+mod arguments;
+mod launches;
+mod limits;
+mod parsing;
+mod support;
+mod translation;
