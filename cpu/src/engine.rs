@@ -5,6 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use wycl_shaders::{Aspect, DType, ScanSpec, Target, Vendor, View};
 
+use crate::lanes::{MAX_LANES, SUBGROUP};
+use crate::machine::{self, MAX_BINDING_BYTES};
 use crate::native::{self, Array};
 use crate::pool::Pool;
 use crate::simd::Simd;
@@ -15,14 +17,14 @@ pub fn target() -> Target {
     Target {
         vendor: Vendor::Software,
         aspects: Aspect::ALL.iter().copied().collect(),
-        min_subgroup_size: 32,
-        max_subgroup_size: 32,
-        max_invocations: 1024,
-        max_workgroup_size: [1024; 3],
+        min_subgroup_size: SUBGROUP as u32,
+        max_subgroup_size: SUBGROUP as u32,
+        max_invocations: MAX_LANES as u32,
+        max_workgroup_size: [MAX_LANES as u32; 3],
         max_workgroups: 1 << 30,
         max_workgroup_bytes: 64 << 10,
         max_bindings: 64,
-        max_binding_bytes: 2 << 30,
+        max_binding_bytes: MAX_BINDING_BYTES as u64,
         binding_alignment: 16,
         drops_stray_accesses: true,
         ..Target::baseline()
@@ -87,7 +89,7 @@ impl Engine {
         groups: [u32; 3],
     ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
-        contain(|| unsafe { crate::machine::dispatch(self, &kernel.0, bindings, params, groups) })
+        contain(|| unsafe { machine::dispatch(self, &kernel.0, bindings, params, groups) })
     }
 
     /// Sets each element of `dst` to the first `dst.width` bytes of `pattern`.

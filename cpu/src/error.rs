@@ -19,3 +19,9 @@ pub enum Error {
     #[error("internal error in the CPU device: {0}")]
     Internal(String),
 }
+
+impl Error {
+    pub(crate) fn lacks(feature: impl std::fmt::Display) -> Self {
+        Self::Unsupported(format!("the CPU device does not support {feature}"))
+    }
+}
