@@ -1,1 +1,40 @@
-//! SYCL's programming model on every GPU, with tuned tensor kernels.
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod buffer;
+mod device;
+mod dims;
+mod element;
+mod engine;
+mod error;
+mod graph;
+mod handle;
+mod kernel;
+mod log;
+mod memory;
+mod op;
+mod process;
+mod queue;
+mod region;
+mod schedule;
+mod settings;
+mod sync;
+mod tensor;
+pub mod testing;
+
+pub use backend::{BackendKind as Backend, DeviceType};
+pub use buffer::{Accessor, Allocation, AllocationKind, Buffer, HostAccessor, mode, owner};
+pub use bytemuck::{self, Pod, Zeroable};
+pub use device::{Context, Device, Limits, Platform};
+pub use dims::{Dims, NdRange, Range};
+pub use element::{Element, Number};
+pub use error::{Error, ErrorCode, Result};
+pub use graph::{Executable, FinalizeOptions, Graph, Node};
+pub use half::f16;
+pub use kernel::{Arg, Arguments, Constant, Kernel, Module, Parameter, Reduction};
+pub use queue::{
+    CommandGroup, CommandKind, Download, Event, HostTask, Profile, Queue, QueueBuilder, Required,
+    Status, TaskResult, UserEvent,
+};
+pub use tensor::{Home, Scan, Tensor};
+pub use wycl_shaders::{Aspect, DType, ScanOp};

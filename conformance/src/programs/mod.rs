@@ -1,0 +1,1 @@
+//! Random programs, compared with running their commands one by one.

@@ -1,0 +1,18 @@
+//! One or more cases for each rule, named after its id.
+
+mod acc;
+mod aspects;
+mod buf;
+mod check;
+mod command;
+mod ctx;
+mod dep;
+mod dev;
+mod err;
+mod evt;
+mod graph;
+mod host;
+mod ker;
+mod level_zero;
+mod mem;
+mod que;

@@ -1,0 +1,1 @@
+//! Fill, copy, scan and matmul on tensors.

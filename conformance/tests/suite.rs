@@ -1,0 +1,5 @@
+//! The whole suite under `cargo test`.
+
+fn main() -> std::process::ExitCode {
+    wycl_conformance::main()
+}

@@ -1,0 +1,110 @@
+//! The door through which every call into a driver goes. It shuts at exit and in a forked child.
+//!
+//! Drivers tear down their own state at exit and crash if a thread is still inside them.
+
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use crate::error::{Result, error, panic_text};
+use crate::sync::lock;
+
+type CoreDevice = wgpu::wgc::device::Device;
+
+const SHUT: usize = 1 << (usize::BITS - 1);
+
+#[derive(Default)]
+pub(crate) struct Gate {
+    /// The number of calls inside, plus [`SHUT`].
+    state: AtomicUsize,
+    devices: Mutex<Vec<Weak<CoreDevice>>>,
+}
+
+impl Gate {
+    /// Runs `call` unless the gate is shut, and turns a panic in wgpu into an error.
+    pub(super) fn pass<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        let outcome = if self.state.fetch_add(1, Ordering::AcqRel) & SHUT == 0 {
+            catch_unwind(AssertUnwindSafe(call))
+                .map_err(|panic| error!(Runtime, "wgpu failed: {}", panic_text(&*panic)))
+        } else {
+            Err(error!(Runtime, "the process is exiting"))
+        };
+        self.state.fetch_sub(1, Ordering::AcqRel);
+        outcome
+    }
+
+    pub(super) fn register(&self, device: &Arc<CoreDevice>) {
+        let mut devices = lock(&self.devices);
+        devices.retain(|device| device.strong_count() > 0);
+        devices.push(Arc::downgrade(device));
+    }
+
+    /// Refuses all further calls. Safe in a signal or fork handler.
+    pub fn shut(&self) {
+        self.state.fetch_or(SHUT, Ordering::AcqRel);
+    }
+
+    /// Shuts the gate, then waits up to `patience` for the drivers to fall idle.
+    pub fn shut_and_drain(&self, patience: Duration) {
+        self.shut();
+        let deadline = Instant::now() + patience;
+        while self.state.load(Ordering::Acquire) != SHUT {
+            if Instant::now() > deadline {
+                return;
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let devices = std::mem::take(&mut *lock(&self.devices));
+        for device in devices
+            .iter()
+            .filter_map(Weak::upgrade)
+            .map(ManuallyDrop::new)
+        {
+            let wait = wgpu::wgt::PollType::Wait {
+                submission_index: None,
+                timeout: Some(deadline.saturating_duration_since(Instant::now())),
+            };
+            // Nothing can be done about a failure at this point.
+            let _ = catch_unwind(AssertUnwindSafe(|| device.poll(wait)));
+        }
+    }
+}
+
+/// A wgpu object that is dropped through the gate, or leaked if that is shut.
+pub(super) struct Gated<T> {
+    value: ManuallyDrop<T>,
+    gate: &'static Gate,
+}
+
+impl<T> Gated<T> {
+    pub fn new(gate: &'static Gate, value: T) -> Self {
+        let value = ManuallyDrop::new(value);
+        Self { value, gate }
+    }
+}
+
+impl<T> Deref for Gated<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Gated<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+impl<T> Drop for Gated<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the last use of the value.
+        let _ = self
+            .gate
+            .pass(|| unsafe { ManuallyDrop::drop(&mut self.value) });
+    }
+}

@@ -1,0 +1,127 @@
+//! Allocations, in the style of SYCL's unified shared memory.
+
+use std::fmt;
+
+use super::mode::{Read, ReadWrite, Write};
+use super::{Accessor, Buffer, checked_size, new_resource};
+use crate::device::{Context, Device};
+use crate::element::Element;
+use crate::engine::Usm;
+use crate::error::Result;
+use crate::memory::Memory;
+use crate::queue::Queue;
+
+/// Who may reach an [`Allocation`]. The data moves as needed in each case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AllocationKind {
+    /// Only commands.
+    Device,
+    /// Commands and the host. It is tied to no device.
+    Host,
+    /// Commands and the host.
+    Shared,
+}
+
+/// Memory whose commands the program orders itself, by events, barriers or an in-order queue.
+///
+/// Device commands on allocations get no edges from their accessors; a missing edge gives
+/// unspecified values. The host still goes through [`Accessor::host`], which waits as it does for a
+/// buffer. Only queues of the allocation's context can use it. It is freed when nothing uses it.
+#[derive(Clone)]
+pub struct Allocation<T> {
+    buffer: Buffer<T>,
+    kind: AllocationKind,
+    device: Device,
+    context: Context,
+}
+
+impl<T: Element> Allocation<T> {
+    /// `len` zeros, for the device and the context of `queue`.
+    pub fn new(queue: &Queue, kind: AllocationKind, len: usize) -> Result<Self> {
+        let usm = Usm {
+            context: queue.context().id(),
+            allows_host: kind != AllocationKind::Device,
+        };
+        let memory = Memory::new(checked_size::<T>(&[len])?, size_of::<T>() as u64);
+        Ok(Self {
+            buffer: Buffer::over(new_resource(memory, Some(usm)), 0, len.into())?,
+            kind,
+            device: queue.device().clone(),
+            context: queue.context().clone(),
+        })
+    }
+
+    /// A handle on `len` elements from `offset`, in place of pointer arithmetic.
+    pub fn slice(&self, offset: usize, len: usize) -> Result<Self> {
+        Ok(Self {
+            buffer: self.buffer.sub_buffer(offset, len)?,
+            ..self.clone()
+        })
+    }
+
+    /// How many elements into the whole allocation this handle starts.
+    pub fn offset(&self) -> usize {
+        self.buffer.storage().1 as usize / size_of::<T>()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty()
+    }
+
+    /// Who may reach it.
+    pub fn kind(&self) -> AllocationKind {
+        self.kind
+    }
+
+    /// The device that it was made for; none for [`AllocationKind::Host`].
+    pub fn device(&self) -> Option<&Device> {
+        (self.kind != AllocationKind::Host).then_some(&self.device)
+    }
+
+    /// The context whose queues can use it.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// An accessor that reads it.
+    pub fn read(&self) -> Accessor<T, Read> {
+        self.buffer.read()
+    }
+
+    /// An accessor that writes it.
+    pub fn write(&self) -> Accessor<T, Write> {
+        self.buffer.write()
+    }
+
+    /// An accessor that reads and writes it.
+    pub fn read_write(&self) -> Accessor<T, ReadWrite> {
+        self.buffer.read_write()
+    }
+}
+
+impl<T> PartialEq for Allocation<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.buffer == other.buffer
+    }
+}
+
+impl<T> Eq for Allocation<T> {}
+
+impl<T> std::hash::Hash for Allocation<T> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.buffer.hash(state);
+    }
+}
+
+impl<T> fmt::Debug for Allocation<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Allocation({:?}, {:?})", self.kind, self.buffer)
+    }
+}

@@ -1,0 +1,176 @@
+//! Commands: an action, and the ranges of buffers that it reads and writes.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+use smallvec::SmallVec;
+
+use super::{Engine, StreamHandle};
+use crate::backend::Lowered;
+use crate::error::{Error, Result, ensure};
+use crate::memory::Memory;
+use crate::region::Footprint;
+use crate::schedule::{Lane, NodeId, Role, Tracker};
+use crate::sync::unique_id;
+
+/// What sets an allocation apart from a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Usm {
+    pub context: u64,
+    pub allows_host: bool,
+}
+
+/// The storage behind a buffer, its sub-buffers and its tensors.
+pub(crate) struct Resource {
+    pub id: u64,
+    pub memory: Memory,
+    pub usm: Option<Usm>,
+    /// The graphs that have a node which writes to it.
+    pub authors: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
+    pub has_warned_of_unwritten: AtomicBool,
+    engine: u64,
+    /// Only locked under the engine's lock.
+    pub(super) tracker: Mutex<Tracker<NodeId>>,
+    /// The size of the contents that it was made with, until a command has been charged for them.
+    fresh_bytes: AtomicU64,
+}
+
+impl Resource {
+    pub fn new(engine: &Engine, memory: Memory, usm: Option<Usm>) -> Arc<Self> {
+        Arc::new(Self {
+            id: unique_id(),
+            usm,
+            authors: Mutex::default(),
+            has_warned_of_unwritten: AtomicBool::new(false),
+            engine: engine.id,
+            tracker: Mutex::new(Tracker::new(memory.len)),
+            fresh_bytes: AtomicU64::new(memory.host_len()),
+            memory,
+        })
+    }
+
+    pub fn check_not_inherited(&self, engine: &Engine) -> Result<()> {
+        ensure!(
+            self.engine == engine.id,
+            Forked,
+            "buffer {} was made before the process forked; make a new one in the child",
+            self.id
+        );
+        Ok(())
+    }
+
+    pub(super) fn take_fresh_bytes(&self) -> u64 {
+        match self.fresh_bytes.load(Ordering::Relaxed) {
+            0 => 0,
+            _ => self.fresh_bytes.swap(0, Ordering::Relaxed),
+        }
+    }
+}
+
+/// A command's use of some bytes of one of its buffers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Access {
+    pub buffer: usize,
+    pub footprint: Footprint,
+    pub writes: bool,
+    /// Whether the old contents are needed.
+    pub keep: bool,
+}
+
+/// An access as a tracker sees it.
+#[derive(Clone)]
+pub(crate) struct Use {
+    pub resource: Arc<Resource>,
+    pub footprint: Footprint,
+    pub role: Role,
+}
+
+/// The body of a host task. It is given its command, and whether this is a preview.
+pub(crate) type HostFn = Arc<dyn Fn(&Command, bool) -> Result<()> + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    /// Only takes its place in the order, and brings its buffers to the device.
+    Empty,
+    Device {
+        op: Lowered,
+        /// Handing it to another thread would take longer than running it.
+        is_tiny: bool,
+    },
+    Host {
+        run: HostFn,
+        is_preview: bool,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Command {
+    pub stream: Arc<StreamHandle>,
+    /// Each buffer once.
+    pub buffers: SmallVec<[Arc<Resource>; 3]>,
+    pub accesses: SmallVec<[Access; 3]>,
+    pub body: Body,
+}
+
+impl Command {
+    pub fn empty(stream: Arc<StreamHandle>) -> Self {
+        Self {
+            stream,
+            buffers: SmallVec::new(),
+            accesses: SmallVec::new(),
+            body: Body::Empty,
+        }
+    }
+
+    pub fn lane(&self) -> Lane {
+        match self.body {
+            Body::Host { .. } => Lane::Host,
+            _ => Lane::Stream(self.stream.id),
+        }
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = (&Arc<Resource>, &Footprint, Role)> {
+        self.accesses.iter().map(|access| {
+            let resource = &self.buffers[access.buffer];
+            // A host task gets Rust references, so it is kept apart from others even on allocations.
+            let is_loose = resource.usm.is_some() && self.lane() != Lane::Host;
+            let role = match (is_loose, access.writes) {
+                (false, false) => Role::Read,
+                (false, true) => Role::Write,
+                (true, false) => Role::LooseRead,
+                (true, true) => Role::LooseWrite,
+            };
+            (resource, &access.footprint, role)
+        })
+    }
+
+    /// Marks the bytes that it should have written.
+    pub(super) fn fail(&self, cause: &Error) {
+        for access in self.accesses.iter().filter(|access| access.writes) {
+            self.buffers[access.buffer]
+                .memory
+                .fail(&access.footprint, cause);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct SequenceStep {
+    pub command: Arc<Command>,
+    /// The earlier steps that it follows.
+    pub after: SmallVec<[u32; 2]>,
+    /// Those of them whose failure it shares.
+    pub named: SmallVec<[u32; 2]>,
+}
+
+/// Commands that look like one from outside.
+pub(crate) struct Sequence {
+    pub stream: Arc<StreamHandle>,
+    pub steps: Vec<SequenceStep>,
+    /// The union of what the steps use, as far as others can see it.
+    pub uses: Vec<Use>,
+    /// Whether each step becomes a command of its own. Otherwise all run back to back in `stream`.
+    pub is_expanded: bool,
+    pub times_steps: bool,
+}

@@ -1,0 +1,157 @@
+//! Running one command whose turn has come.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::outcome::now;
+use super::primitives::thread;
+use super::{Body, Command, Engine, Outcome, Sequence, StreamHandle};
+use crate::backend::{Allocation, Encoder};
+use crate::error::{Result, error, panic_text};
+use crate::schedule::NodeId;
+
+pub(super) struct Job {
+    pub task: Task,
+    /// The commands whose failure it shares. Each has ended or been encoded before its turn.
+    pub named: SmallVec<[Arc<Outcome>; 1]>,
+}
+
+pub(super) enum Task {
+    Command(Arc<Command>),
+    Sequence(Arc<Sequence>),
+    /// Does nothing, and fails as the first failed one of `parts` did.
+    Join {
+        parts: Vec<Arc<Outcome>>,
+        _keeps_open: Arc<StreamHandle>,
+    },
+}
+
+/// Runs `command` unless `allowed` is an error. If either fails, so do the bytes it should write.
+fn attempt(command: &Command, allowed: Result<()>, run: impl FnOnce() -> Result<()>) -> Result<()> {
+    let guarded = || {
+        catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|panic| Err(error!(Runtime, "internal error: {}", panic_text(&*panic))))
+    };
+    allowed
+        .and_then(|()| guarded())
+        .inspect_err(|cause| command.fail(cause))
+}
+
+impl Job {
+    fn check_named(&self) -> Result<()> {
+        (self.named.iter().try_for_each(|earlier| earlier.result()))
+            .map_err(|cause| cause.of_dependent())
+    }
+
+    /// `allowed` is an error if the job cannot be run for a reason of the stream's own.
+    pub fn encode(&self, allowed: Result<()>, encoder: &mut dyn Encoder) -> Result<()> {
+        let allowed = self.check_named().and(allowed);
+        match &self.task {
+            Task::Command(command) => attempt(command, allowed, || encode(command, encoder)),
+            Task::Sequence(sequence) => encode_sequence(sequence, allowed, encoder),
+            Task::Join { parts, .. } => {
+                allowed.and(parts.iter().try_for_each(|part| part.result()))
+            }
+        }
+    }
+}
+
+fn encode(command: &Command, encoder: &mut dyn Encoder) -> Result<()> {
+    let backend = &command.stream.backend;
+    let mut residents = SmallVec::<[_; 3]>::new();
+    let mut operands = SmallVec::<[Allocation; 3]>::new();
+    for access in &command.accesses {
+        let memory = &command.buffers[access.buffer].memory;
+        let resident = memory.on_device(&access.footprint, access.keep, backend, encoder)?;
+        // Buffers are numbered in the order of their first access.
+        if access.buffer == operands.len() {
+            operands.push(resident.allocation.clone());
+        }
+        residents.push(resident);
+    }
+    if let Body::Device { op, .. } = &command.body {
+        encoder.run(op, &operands)?;
+    }
+    for (access, resident) in command
+        .accesses
+        .iter()
+        .zip(&residents)
+        .filter(|(access, _)| access.writes)
+    {
+        command.buffers[access.buffer]
+            .memory
+            .written_on(&access.footprint, resident);
+    }
+    Ok(())
+}
+
+fn encode_sequence(
+    sequence: &Sequence,
+    allowed: Result<()>,
+    encoder: &mut dyn Encoder,
+) -> Result<()> {
+    let mut failures = std::collections::BTreeMap::<u32, crate::Error>::new();
+    for (index, step) in (0..).zip(&sequence.steps) {
+        let failed = step.named.iter().find_map(|earlier| failures.get(earlier));
+        let allowed = failed.map_or(allowed.clone(), |cause| Err(cause.of_dependent()));
+        if let Err(error) = attempt(&step.command, allowed, || encode(&step.command, encoder)) {
+            failures.insert(index, error);
+        }
+    }
+    failures.into_values().next().map_or(allowed, Err)
+}
+
+fn run_host_task(command: &Command) -> Result<()> {
+    let memories = || {
+        command
+            .accesses
+            .iter()
+            .map(|access| (&command.buffers[access.buffer].memory, access))
+    };
+    for (memory, access) in memories() {
+        memory.on_host(&access.footprint, access.keep)?;
+    }
+    for (memory, access) in memories().filter(|(_, access)| access.writes) {
+        memory.written_on_host(&access.footprint);
+    }
+    match &command.body {
+        Body::Host { run, is_preview } => run(command, *is_preview),
+        _ => Ok(()),
+    }
+}
+
+impl Engine {
+    /// `allowed` is an error if no thread could be started for the task.
+    pub(super) fn run_on_host(&'static self, id: NodeId, allowed: Result<()>) {
+        let taken = self.change(|state, _| {
+            state.own(id, thread::current().id());
+            state.schedule.work_mut(id)?.take_job()
+        });
+        let Some((job, outcome)) = taken else { return };
+        let span = tracing::debug_span!("host task").entered();
+        let start = outcome.is_timed().then(now);
+        outcome.mark_running();
+        if let Task::Command(command) = &job.task
+            && let Err(error) = attempt(command, job.check_named().and(allowed), || {
+                run_host_task(command)
+            })
+        {
+            outcome.fail(&error);
+        }
+        // What the task captured goes before its event completes, and may panic as it does.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(job))) {
+            outcome.fail(&error!(
+                HostTask,
+                "dropping a host task panicked: {}",
+                panic_text(&*panic)
+            ));
+        }
+        if let Some(start) = start {
+            outcome.set_times(start, now());
+        }
+        drop(span);
+        self.change(|state, effects| state.finish(id, effects));
+    }
+}

@@ -1,0 +1,106 @@
+//! Commands that the host ends: the claims of host accessors, and user events.
+
+use std::sync::Arc;
+
+use super::primitives::thread;
+use super::submit::Edges;
+use super::{Content, Engine, Entry, Outcome, Patience, Resource, Ticket};
+use crate::error::Result;
+use crate::region::Footprint;
+use crate::schedule::{Lane, NodeId, Role};
+
+/// A host accessor's place in the order. Dropping it, before or after its turn, gives the place up.
+pub(crate) struct Claim {
+    engine: &'static Engine,
+    node: NodeId,
+}
+
+impl Claim {
+    /// With `is_owned`, waits that depend on the claim depend on the calling thread.
+    pub fn new(
+        engine: &'static Engine,
+        resource: &Resource,
+        footprint: Footprint,
+        writes: bool,
+        is_owned: bool,
+    ) -> Result<Self> {
+        resource.check_not_inherited(engine)?;
+        let node = engine.change(|state, _| {
+            let content = Content::Claim {
+                buffer: resource.id,
+                footprint,
+            };
+            let node = state
+                .schedule
+                .reserve(Lane::Host, Entry::new(content, None));
+            let mut edges = Edges::new();
+            state.track(
+                node,
+                resource,
+                &footprint,
+                if writes { Role::Claim } else { Role::Read },
+                &mut edges,
+            );
+            state.schedule.arm(node, edges);
+            if is_owned {
+                state.own(node, thread::current().id());
+            }
+            node
+        });
+        Ok(Self { engine, node })
+    }
+
+    pub fn wait(&self, patience: Patience) -> Result<()> {
+        self.engine.wait(&[self.node], patience)
+    }
+
+    pub async fn granted(&self) -> Result<()> {
+        std::future::poll_fn(|context| self.engine.poll(self.node, context.waker())).await
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.engine.check_not_inherited().is_ok() {
+            self.engine
+                .change(|state, effects| state.finish(self.node, effects));
+        }
+    }
+}
+
+/// A command that ends when the host says so.
+pub(crate) struct Signal {
+    pub ticket: Ticket,
+}
+
+impl Signal {
+    pub fn new(engine: &'static Engine) -> Self {
+        let outcome = Arc::new(Outcome::default());
+        let entry = Entry::new(Content::Signal, Some(outcome.clone()));
+        let node = engine.change(|state, _| state.schedule.reserve(Lane::Host, entry));
+        Self {
+            ticket: Ticket {
+                engine,
+                node,
+                outcome,
+            },
+        }
+    }
+
+    /// Only the first call counts.
+    pub fn end(&self, result: Result<()>) {
+        let Ticket {
+            engine,
+            node,
+            outcome,
+        } = &self.ticket;
+        if engine.check_not_inherited().is_ok() {
+            engine.change(|state, effects| {
+                if let (true, Err(error)) = (state.schedule.is_live(*node), &result) {
+                    outcome.fail(error);
+                }
+                state.finish(*node, effects)
+            });
+        }
+    }
+}

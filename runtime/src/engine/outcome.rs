@@ -1,0 +1,175 @@
+//! How a command ended, kept for as long as anyone can ask.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use super::{Engine, Patience};
+use crate::error::{Error, Result};
+use crate::schedule::NodeId;
+use crate::sync::lock;
+
+/// Nanoseconds on the clock of all profiling times.
+pub(super) fn now() -> u64 {
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+    ORIGIN.get_or_init(Instant::now).elapsed().as_nanos() as u64
+}
+
+/// The asynchronous errors of a queue that have not been delivered.
+#[derive(Default)]
+pub(crate) struct ErrorSink(Mutex<Vec<Error>>);
+
+impl ErrorSink {
+    pub fn take(&self) -> Vec<Error> {
+        std::mem::take(&mut lock(&self.0))
+    }
+
+    /// Delivers them as one warning.
+    pub fn log(&self) {
+        let errors = self.take();
+        if let Some(first) = errors.first() {
+            let count = errors.len();
+            crate::log::warn(format_args!(
+                "a queue was dropped with {count} undelivered error(s), the first: {first}"
+            ));
+        }
+    }
+}
+
+impl Drop for ErrorSink {
+    fn drop(&mut self) {
+        self.log();
+    }
+}
+
+const RUNNING: u8 = 1;
+const DONE: u8 = 2;
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    stage: AtomicU8,
+    /// Set as soon as it is known, which can be before the command is done.
+    error: OnceLock<Error>,
+    sink: Option<Arc<ErrorSink>>,
+    times: Option<Box<Times>>,
+    parts: Option<Box<Parts>>,
+}
+
+struct Times {
+    submit: u64,
+    start_and_end: OnceLock<(u64, u64)>,
+}
+
+/// The commands that an expanded sequence became.
+pub(super) struct Parts {
+    pub entry_node: NodeId,
+    pub entry: Arc<Outcome>,
+    /// Empty unless they are timed.
+    pub steps: Vec<Arc<Outcome>>,
+}
+
+impl Outcome {
+    pub(super) fn new(
+        sink: Option<Arc<ErrorSink>>,
+        is_timed: bool,
+        parts: Option<Parts>,
+    ) -> Arc<Self> {
+        let times = || Times {
+            submit: now(),
+            start_and_end: OnceLock::new(),
+        };
+        Arc::new(Self {
+            sink,
+            times: is_timed.then(times).map(Box::new),
+            parts: parts.map(Box::new),
+            ..Self::default()
+        })
+    }
+
+    pub(super) fn mark_running(&self) {
+        self.stage.store(RUNNING, Ordering::Relaxed);
+    }
+
+    pub(super) fn mark_done(&self) {
+        self.stage.store(DONE, Ordering::Release);
+    }
+
+    /// Only the first failure counts.
+    pub(super) fn fail(&self, error: &Error) {
+        if self.error.set(error.clone()).is_ok()
+            && let Some(sink) = &self.sink
+        {
+            lock(&sink.0).push(error.clone());
+        }
+    }
+
+    pub(super) fn set_times(&self, start: u64, end: u64) {
+        if let Some(times) = &self.times {
+            times.start_and_end.get_or_init(|| (start, end));
+        }
+    }
+
+    pub(super) fn entry_node(&self) -> Option<NodeId> {
+        self.parts.as_ref().map(|parts| parts.entry_node)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.stage.load(Ordering::Acquire) == DONE
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.stage.load(Ordering::Relaxed) != 0
+            || self
+                .parts
+                .as_ref()
+                .is_some_and(|parts| parts.entry.has_started())
+    }
+
+    pub fn result(&self) -> Result<()> {
+        self.error.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.times.is_some()
+    }
+
+    /// The times of submission, start and end, once it is done.
+    pub fn times(&self) -> Option<[u64; 3]> {
+        let times = self.times.as_ref()?;
+        let &(start, end) = times.start_and_end.get()?;
+        match &self.parts {
+            Some(parts) => parts
+                .entry
+                .times()
+                .map(|[submit, start, _]| [submit, start, end]),
+            None => Some([times.submit, start, end]),
+        }
+    }
+
+    /// The outcome of each step of a sequence that times them.
+    pub fn steps(&self) -> &[Arc<Self>] {
+        self.parts.as_ref().map_or(&[], |parts| &parts.steps)
+    }
+}
+
+/// A submitted command, as its submitter knows it.
+#[derive(Clone)]
+pub(crate) struct Ticket {
+    pub engine: &'static Engine,
+    pub node: NodeId,
+    pub outcome: Arc<Outcome>,
+}
+
+impl Ticket {
+    /// Waits for the end, whether the command succeeds or not.
+    pub fn wait(&self, patience: Patience) -> Result<()> {
+        if self.outcome.is_done() {
+            return Ok(());
+        }
+        self.engine.wait(&[self.node], patience)
+    }
+
+    pub async fn ended(self) -> Result<()> {
+        std::future::poll_fn(|context| self.engine.poll(self.node, context.waker())).await
+    }
+}

@@ -1,0 +1,395 @@
+//! The ordered stream of one device: issued commands become batches, and batches end.
+//!
+//! A stream has a thread that encodes and one that sleeps in the driver until a batch ends. Both
+//! jobs can also be done by a thread that waits, which saves it two wake-ups.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::execute::Job;
+use super::outcome::now;
+use super::primitives::{Condvar, lock, sleep, thread};
+use super::{Effects, Engine, Outcome, State};
+use crate::backend::{Backend, Batch, Encoder, MAX_STAMPS};
+use crate::error::{Result, error};
+use crate::schedule::NodeId;
+use crate::sync::unique_id;
+
+/// Each timed command takes two stamps.
+const BATCH_COMMANDS: usize = MAX_STAMPS / 2;
+/// With this many batches in flight the device cannot idle, so a batch may wait until it is full.
+const ENOUGH_BATCHES: usize = 2;
+const MAX_BATCHES: usize = 8;
+/// Submitters wait while a stream has more than this weight outstanding. A command weighs one or more.
+const MAX_LOAD: u64 = 4096;
+
+/// Keeps a stream open. Must not be dropped under the engine's lock.
+pub(crate) struct StreamHandle {
+    pub id: u64,
+    pub engine: &'static Engine,
+    pub backend: Arc<dyn Backend>,
+}
+
+#[derive(Default)]
+struct Sleeper {
+    alarm: Arc<Condvar>,
+    is_asleep: bool,
+}
+
+impl Sleeper {
+    fn rouse_if(&mut self, is_needed: bool, effects: &mut Effects) {
+        if is_needed && std::mem::take(&mut self.is_asleep) {
+            effects.sleepers.push(self.alarm.clone());
+        }
+    }
+}
+
+pub(super) struct Stream {
+    pub id: u64,
+    /// How long a waiter polls before it sleeps.
+    pub spin: Duration,
+    is_synchronous: bool,
+    inbox: VecDeque<NodeId>,
+    /// Absent while some thread has its [`Turn`].
+    encoder: Option<Box<dyn Encoder>>,
+    flights: VecDeque<Arc<Flight>>,
+    load: u64,
+    last_stamp: u64,
+    is_closing: bool,
+    encoding_thread: Sleeper,
+    retiring_thread: Sleeper,
+}
+
+/// The right to encode the next commands of a stream.
+pub(super) struct Turn {
+    stream: u64,
+    is_synchronous: bool,
+    encoder: Box<dyn Encoder>,
+    jobs: Vec<(NodeId, Job, Arc<Outcome>)>,
+}
+
+/// A batch that the device has been given.
+pub(super) struct Flight {
+    stream: u64,
+    batch: Result<Arc<dyn Batch>>,
+    commands: Encoded,
+    stamps: OnceLock<Result<Vec<u64>>>,
+}
+
+#[derive(Default)]
+struct Encoded {
+    /// Each command, and whether it has a pair of stamps.
+    commands: Vec<(NodeId, Arc<Outcome>, bool)>,
+    /// The host's time when the first stamp was asked for.
+    first_stamp: Option<u64>,
+}
+
+impl Stream {
+    pub fn accept(&mut self, id: NodeId, weight: u64) {
+        self.inbox.push_back(id);
+        self.load += weight;
+    }
+
+    pub fn is_overloaded(&self) -> bool {
+        self.load > MAX_LOAD
+    }
+
+    pub fn is_next(&self, id: NodeId) -> bool {
+        self.inbox.front() == Some(&id)
+    }
+
+    /// The oldest unfinished command, unless a thread is just encoding it.
+    pub fn oldest(&self) -> Option<NodeId> {
+        let flying = self
+            .flights
+            .front()
+            .and_then(|flight| flight.commands.commands.first());
+        flying
+            .map(|command| command.0)
+            .or(self.inbox.front().copied())
+    }
+
+    pub fn oldest_flight(&self) -> Option<Arc<Flight>> {
+        self.flights.front().cloned()
+    }
+
+    fn wants_batch(&self) -> bool {
+        let wanted = if self.inbox.len() >= BATCH_COMMANDS {
+            MAX_BATCHES
+        } else {
+            ENOUGH_BATCHES
+        };
+        self.encoder.is_some() && !self.inbox.is_empty() && self.flights.len() < wanted
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_closing && self.load == 0 && self.encoder.is_some()
+    }
+
+    pub fn rouse(&mut self, effects: &mut Effects) {
+        let is_over = self.is_over();
+        self.encoding_thread
+            .rouse_if(is_over || self.wants_batch(), effects);
+        self.retiring_thread
+            .rouse_if(is_over || !self.flights.is_empty(), effects);
+    }
+}
+
+impl State {
+    /// Takes the next batch if one is due. With `until`, only as far as that command, if it is there.
+    pub(super) fn take_turn(&mut self, stream: u64, until: Option<NodeId>) -> Option<Turn> {
+        let stream = self
+            .streams
+            .iter_mut()
+            .find(|other| other.id == stream)
+            .filter(|s| s.wants_batch())?;
+        let most = stream.inbox.len().min(BATCH_COMMANDS);
+        let count = match until {
+            Some(last) => stream.inbox.iter().take(most).position(|&id| id == last)? + 1,
+            None => most,
+        };
+        let take = |id| {
+            let (job, outcome) = self.schedule.work_mut(id)?.take_job()?;
+            Some((id, job, outcome))
+        };
+        Some(Turn {
+            stream: stream.id,
+            is_synchronous: stream.is_synchronous,
+            encoder: stream.encoder.take()?,
+            jobs: stream.inbox.drain(..count).filter_map(take).collect(),
+        })
+    }
+
+    /// Ends the commands of `flight`, unless another thread has.
+    fn land(&mut self, flight: &Arc<Flight>, ended: Result<&[u64]>, effects: &mut Effects) {
+        let Some(stream) = self.stream(flight.stream) else {
+            return;
+        };
+        if stream
+            .flights
+            .pop_front_if(|oldest| Arc::ptr_eq(oldest, flight))
+            .is_none()
+        {
+            return;
+        }
+        // The device's clock has an unknown origin. Starting it as early as the batch can have
+        // started keeps durations exact, and every order between commands and the host true.
+        let stamps = ended.as_deref().unwrap_or_default();
+        let origin = flight
+            .commands
+            .first_stamp
+            .unwrap_or(0)
+            .max(stream.last_stamp);
+        let latest = if stamps.is_empty() { 0 } else { now() };
+        let (mut last_stamp, mut load) = (stream.last_stamp, 0);
+        let mut times = stamps.iter().map(|stamp| {
+            last_stamp = (origin + stamp.saturating_sub(stamps[0]))
+                .min(latest)
+                .max(last_stamp);
+            last_stamp
+        });
+        for (id, outcome, is_stamped) in &flight.commands.commands {
+            if let Err(error) = &ended {
+                outcome.fail(error);
+            } else if *is_stamped && let Some((start, end)) = times.next().zip(times.next()) {
+                outcome.set_times(start, end);
+            }
+            load += self.finish(*id, effects).map_or(0, |entry| entry.weight);
+        }
+        let stream = self.stream(flight.stream).expect("found above");
+        stream.last_stamp = last_stamp;
+        stream.load -= load;
+    }
+}
+
+impl Engine {
+    pub fn open_stream(
+        &'static self,
+        (backend, encoder): (Arc<dyn Backend>, Box<dyn Encoder>),
+        spin: Duration,
+    ) -> Result<Arc<StreamHandle>> {
+        self.check_not_inherited()?;
+        let (id, is_synchronous) = (unique_id(), backend.is_host());
+        lock(&self.state).streams.push(Stream {
+            id,
+            spin,
+            is_synchronous,
+            inbox: VecDeque::new(),
+            encoder: Some(encoder),
+            flights: VecDeque::new(),
+            load: 0,
+            last_stamp: 0,
+            is_closing: false,
+            encoding_thread: Sleeper::default(),
+            retiring_thread: Sleeper::default(),
+        });
+        let handle = Arc::new(StreamHandle {
+            id,
+            engine: self,
+            backend,
+        });
+        let start = |name: &str, work: fn(&'static Self, u64)| {
+            let started = thread::Builder::new()
+                .name(name.into())
+                .spawn(move || work(self, id));
+            started
+                .map(drop)
+                .map_err(|cause| error!(Runtime, "cannot start a thread for the device: {cause}"))
+        };
+        start("wycl encode", Self::keep_encoding)?;
+        if !is_synchronous {
+            start("wycl retire", Self::keep_retiring)?;
+        }
+        Ok(handle)
+    }
+
+    /// Sleeps until `next` finds work. `None` once the stream is over.
+    fn sleep_until<T>(
+        &self,
+        id: u64,
+        sleeper: fn(&mut Stream) -> &mut Sleeper,
+        next: impl Fn(&mut State) -> Option<T>,
+    ) -> Option<T> {
+        let mut state = lock(&self.state);
+        loop {
+            if let Some(work) = next(&mut state) {
+                return Some(work);
+            }
+            let stream = state.stream(id).filter(|stream| !stream.is_over())?;
+            sleeper(stream).is_asleep = true;
+            let alarm = sleeper(stream).alarm.clone();
+            state = sleep(&alarm, state);
+        }
+    }
+
+    fn keep_encoding(&'static self, id: u64) {
+        while let Some(turn) = self.sleep_until(
+            id,
+            |s| &mut s.encoding_thread,
+            |state| state.take_turn(id, None),
+        ) {
+            self.drive(turn);
+        }
+        // The stream holds the device, so it is dropped after unlocking.
+        self.change(|state, _| {
+            let position = state.streams.iter().position(|stream| stream.id == id)?;
+            Some(state.streams.swap_remove(position))
+        });
+    }
+
+    fn keep_retiring(&'static self, id: u64) {
+        let next = |state: &mut State| state.stream(id)?.oldest_flight();
+        while let Some(flight) = self.sleep_until(id, |stream| &mut stream.retiring_thread, next) {
+            while !self.retire(&flight, Duration::MAX) {}
+        }
+    }
+
+    /// Encodes the commands of `turn` and gives them to the device.
+    pub(super) fn drive(&'static self, turn: Turn) {
+        let Turn {
+            stream,
+            is_synchronous,
+            mut encoder,
+            jobs,
+        } = turn;
+        let _span = tracing::debug_span!("encode", commands = jobs.len()).entered();
+        let mut encoded = Encoded::default();
+        let mut jobs = jobs.into_iter();
+        while let Some((id, job, outcome)) = jobs.next() {
+            encoded.add(id, job, outcome, &mut *encoder);
+            if jobs.len() > 0 && encoder.is_full() {
+                let flight = std::mem::take(&mut encoded).launch(stream, &mut *encoder);
+                self.publish(flight, is_synchronous, None);
+            }
+        }
+        let flight = encoded.launch(stream, &mut *encoder);
+        self.publish(flight, is_synchronous, Some(encoder));
+    }
+
+    fn publish(
+        &'static self,
+        flight: Arc<Flight>,
+        has_ended: bool,
+        encoder: Option<Box<dyn Encoder>>,
+    ) {
+        let ended = has_ended.then(|| flight.ending(Duration::ZERO)).flatten();
+        self.change(|state, effects| {
+            let stream = state
+                .stream(flight.stream)
+                .expect("a turn keeps its stream open");
+            stream.encoder = encoder;
+            stream.flights.push_back(flight.clone());
+            if let Some(ended) = ended {
+                state.land(&flight, ended, effects);
+            }
+        });
+    }
+
+    /// Whether `flight`, the oldest of its stream, ended within `timeout`.
+    pub(super) fn retire(&'static self, flight: &Arc<Flight>, timeout: Duration) -> bool {
+        let ended = flight.ending(timeout);
+        ended
+            .map(|ended| self.change(|state, effects| state.land(flight, ended, effects)))
+            .is_some()
+    }
+}
+
+impl Encoded {
+    /// Drops the job at once, so that its buffers can serve the next command.
+    fn add(&mut self, id: NodeId, job: Job, outcome: Arc<Outcome>, encoder: &mut dyn Encoder) {
+        let mut stamped = Ok(());
+        if outcome.is_timed() {
+            self.first_stamp.get_or_insert_with(now);
+            stamped = encoder.stamp();
+        }
+        let is_stamped = outcome.is_timed() && stamped.is_ok();
+        outcome.mark_running();
+        let mut result = job.encode(stamped, encoder);
+        if is_stamped {
+            result = result.and(encoder.stamp());
+        }
+        if let Err(error) = result {
+            outcome.fail(&error);
+        }
+        self.commands.push((id, outcome, is_stamped));
+    }
+
+    fn launch(self, stream: u64, encoder: &mut dyn Encoder) -> Arc<Flight> {
+        Arc::new(Flight {
+            stream,
+            batch: encoder.flush(),
+            commands: self,
+            stamps: OnceLock::new(),
+        })
+    }
+}
+
+impl Flight {
+    /// Its stamps or its failure, if it ends within `timeout`.
+    fn ending(&self, timeout: Duration) -> Option<Result<&[u64]>> {
+        let batch = match &self.batch {
+            Ok(batch) => batch,
+            Err(error) => return Some(Err(error.clone())),
+        };
+        match batch.wait(timeout) {
+            Ok(false) => None,
+            Ok(true) => Some(
+                self.stamps
+                    .get_or_init(|| batch.stamps())
+                    .as_deref()
+                    .map_err(Clone::clone),
+            ),
+            Err(error) => Some(Err(error)),
+        }
+    }
+}
+
+impl Drop for StreamHandle {
+    fn drop(&mut self) {
+        if self.engine.check_not_inherited().is_ok() {
+            self.engine
+                .change(|state, _| state.stream(self.id).map(|stream| stream.is_closing = true));
+        }
+    }
+}

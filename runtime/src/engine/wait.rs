@@ -1,0 +1,215 @@
+//! Waiting for commands. Every wait is built on a waker; a blocking one parks on it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use super::primitives::{Thread, thread};
+use super::stream::{Flight, Turn};
+use super::{Content, Engine, State};
+use crate::error::{Result, ensure, error};
+use crate::schedule::{Lane, NodeId};
+
+/// How long a call may wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Patience {
+    None,
+    Until(Instant),
+    Forever,
+}
+
+impl Patience {
+    pub fn of(timeout: Duration) -> Self {
+        Instant::now()
+            .checked_add(timeout)
+            .map_or(Self::Forever, Self::Until)
+    }
+}
+
+struct Parker {
+    thread: Thread,
+    is_woken: AtomicBool,
+}
+
+impl Wake for Parker {
+    fn wake(self: Arc<Self>) {
+        self.is_woken.store(true, Ordering::Release);
+        self.thread.unpark();
+    }
+}
+
+/// What a blocked thread can do for the command that it waits for.
+enum Help {
+    Drive(Turn),
+    /// Watch the device for up to this long, while another thread encodes or this batch runs.
+    Spin(Duration, Option<Arc<Flight>>),
+    Sleep,
+}
+
+impl State {
+    /// Whether a command has finished, or a claim has been granted.
+    fn is_reached(&self, id: NodeId) -> bool {
+        match self.schedule.work(id) {
+            Some(entry) => {
+                matches!(entry.content, Content::Claim { .. }) && self.schedule.is_issued(id)
+            }
+            None => true,
+        }
+    }
+
+    /// Takes the waker if `id` does not have it yet.
+    fn watch(&mut self, id: NodeId, waker: &mut Option<Waker>) {
+        let Some(entry) = self.schedule.work_mut(id) else {
+            return;
+        };
+        if let Some(waker) =
+            waker.take_if(|waker| !entry.wakers.iter().any(|known| known.will_wake(waker)))
+        {
+            self.watched += usize::from(entry.wakers.is_empty());
+            entry.wakers.push(waker);
+        }
+    }
+
+    fn unwatch(&mut self, id: NodeId, waker: &Waker) {
+        if let Some(entry) = self
+            .schedule
+            .work_mut(id)
+            .filter(|entry| !entry.wakers.is_empty())
+        {
+            entry.wakers.retain(|known| !known.will_wake(waker));
+            self.watched -= usize::from(entry.wakers.is_empty());
+        }
+    }
+
+    /// Only work that `id` needs anyway is taken on, so helping never delays the waiter.
+    fn find_help(&mut self, id: NodeId, may_drive: bool) -> Help {
+        let in_stream = |id| match self.schedule.lane(id) {
+            Some(Lane::Stream(stream)) if self.schedule.is_issued(id) => Some((id, stream)),
+            _ => None,
+        };
+        let last_predecessor = || {
+            self.schedule
+                .predecessors(id)
+                .next_back()
+                .and_then(in_stream)
+        };
+        let Some((needed, stream)) = in_stream(id).or_else(last_predecessor) else {
+            return Help::Sleep;
+        };
+        if may_drive && let Some(turn) = self.take_turn(stream, Some(needed)) {
+            return Help::Drive(turn);
+        }
+        self.stream(stream).map_or(Help::Sleep, |stream| {
+            Help::Spin(stream.spin, stream.oldest_flight())
+        })
+    }
+}
+
+impl Engine {
+    /// Blocks until all of `ids` are reached.
+    pub fn wait(&'static self, ids: &[NodeId], patience: Patience) -> Result<()> {
+        self.check_not_inherited()?;
+        let deadline = match patience {
+            Patience::None => {
+                self.nudge();
+                let is_reached = self.change(|state, _| ids.iter().all(|&id| state.is_reached(id)));
+                ensure!(is_reached, NotReady, "earlier work has not finished");
+                return Ok(());
+            }
+            Patience::Until(deadline) => Some(deadline),
+            Patience::Forever => None,
+        };
+        let me = thread::current().id();
+        let is_registered = self.change(|state, _| state.begin_wait(me, ids))?;
+        let _span = tracing::debug_span!("wait").entered();
+        // The newest is the likeliest to end last.
+        let outcome = ids
+            .iter()
+            .rev()
+            .try_for_each(|&id| self.block_on(id, deadline));
+        if is_registered {
+            self.change(|state, _| state.end_wait(me));
+        }
+        outcome
+    }
+
+    pub(super) fn poll(&'static self, id: NodeId, waker: &Waker) -> Poll<Result<()>> {
+        self.check_not_inherited()?;
+        let mut waker = Some(waker.clone());
+        self.change(|state, _| {
+            if state.is_reached(id) {
+                return Poll::Ready(Ok(()));
+            }
+            state.watch(id, &mut waker);
+            Poll::Pending
+        })
+    }
+
+    /// Back-pressure: blocks until `stream` can take more, or `own` is all that is left in it.
+    /// Only issued commands count, and those end whatever the host does.
+    pub(super) fn wait_for_room(&'static self, stream: u64, own: NodeId) {
+        let oldest =
+            |state: &mut State| state.stream(stream).filter(|s| s.is_overloaded())?.oldest();
+        while let Some(id) = self.change(|state, _| oldest(state)).filter(|&id| id < own) {
+            // With no deadline it cannot fail.
+            let _ = self.block_on(id, None);
+        }
+    }
+
+    fn block_on(&'static self, id: NodeId, deadline: Option<Instant>) -> Result<()> {
+        if self.change(|state, _| state.is_reached(id)) {
+            return Ok(());
+        }
+        let parker = Arc::new(Parker {
+            thread: thread::current(),
+            is_woken: AtomicBool::new(false),
+        });
+        let waker = Waker::from(parker.clone());
+        let mut unregistered = Some(waker.clone());
+        let start = Instant::now();
+        while !parker.is_woken.load(Ordering::Acquire) {
+            let now = Instant::now();
+            let is_late = deadline.is_some_and(|deadline| now >= deadline);
+            let help = self.change(|state, effects| {
+                if state.is_reached(id) {
+                    return Ok(None);
+                }
+                state.watch(id, &mut unregistered);
+                state.issue_ready(effects, false);
+                if is_late && !state.is_reached(id) {
+                    state.unwatch(id, &waker);
+                    return Err(error!(Timeout, "the work did not finish in time"));
+                }
+                // Encoding can take any time, so a timed wait leaves it to the stream's thread.
+                Ok(Some(state.find_help(id, deadline.is_none())))
+            })?;
+            match help {
+                None => break,
+                Some(Help::Drive(turn)) => self.drive(turn),
+                Some(Help::Spin(limit, flight)) if now - start < limit => {
+                    self.spin(flight.as_ref(), &parker)
+                }
+                _ if parker.is_woken.load(Ordering::Acquire) => {}
+                _ => match deadline {
+                    Some(deadline) => thread::park_timeout(deadline - now.min(deadline)),
+                    None => thread::park(),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Polls for a few microseconds without touching the engine's lock.
+    fn spin(&'static self, flight: Option<&Arc<Flight>>, parker: &Parker) {
+        let rounds = if flight.is_some() { 16 } else { 2 };
+        for _ in 0..rounds {
+            if parker.is_woken.load(Ordering::Relaxed)
+                || flight.is_some_and(|f| self.retire(f, Duration::ZERO))
+            {
+                return;
+            }
+            (0..16).for_each(|_| std::hint::spin_loop());
+        }
+    }
+}

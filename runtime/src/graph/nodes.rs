@@ -1,0 +1,214 @@
+//! The nodes and edges of a graph that is being built.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::link::{Blueprint, MAX_STEPS};
+use crate::engine::{Resource, Work};
+use crate::error::{Result, ensure};
+use crate::queue::draft::{Action, Draft};
+use crate::region::Footprint;
+use crate::schedule::{Role, Tracker};
+
+/// The edges that accessors imply among nodes, by buffer.
+#[derive(Default)]
+pub(super) struct Conflicts(FxHashMap<u64, Tracker<u32>>);
+
+impl Conflicts {
+    /// Enters the node `index`, and reports the earlier ones that it must follow.
+    pub fn record(&mut self, index: u32, work: &Work, mut edge: impl FnMut(u32)) {
+        for (resource, footprint, role) in work.uses() {
+            let tracker = self
+                .0
+                .entry(resource.id)
+                .or_insert_with(|| Tracker::new(resource.memory.len));
+            tracker.record(
+                index,
+                footprint,
+                role,
+                |_| true,
+                |earlier, _| {
+                    if earlier != index {
+                        edge(earlier);
+                    }
+                },
+            );
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Nodes {
+    nodes: Vec<Blueprint>,
+    successors: Vec<SmallVec<[u32; 2]>>,
+    leaves: BTreeSet<u32>,
+    /// Rebuilt when needed after a node has come to use other bytes.
+    conflicts: Option<Conflicts>,
+    has_backward_edge: bool,
+    /// Whether a replacement may have left two conflicting nodes without an edge.
+    pub may_race: bool,
+}
+
+/// A graph keeps a snapshot of a sub-graph, never the executable, which could hold the graph's own.
+fn for_keeping(draft: &Draft) -> Arc<Draft> {
+    let mut draft = draft.clone();
+    if matches!(draft.action, Action::Replay(_)) {
+        draft.action = Action::Nothing;
+    }
+    Arc::new(draft)
+}
+
+impl Nodes {
+    pub fn all(&self) -> &[Blueprint] {
+        &self.nodes
+    }
+
+    pub fn successors(&self, index: u32) -> &[u32] {
+        &self.successors[index as usize]
+    }
+
+    pub fn leaves(&self) -> Vec<u32> {
+        self.leaves.iter().copied().collect()
+    }
+
+    fn conflicts(&mut self) -> &mut Conflicts {
+        self.conflicts.get_or_insert_with(|| {
+            let mut conflicts = Conflicts::default();
+            (0..)
+                .zip(&self.nodes)
+                .for_each(|(index, node)| conflicts.record(index, &node.work, drop));
+            conflicts
+        })
+    }
+
+    /// The index that the next node gets.
+    pub fn next_index(&self) -> Result<u32> {
+        ensure!(
+            self.nodes.len() < MAX_STEPS,
+            Invalid,
+            "a graph holds {MAX_STEPS} nodes at most"
+        );
+        Ok(self.nodes.len() as u32)
+    }
+
+    /// Adds a node after `named`, whose failure it shares, `implied`, and its conflicts.
+    pub fn push(
+        &mut self,
+        draft: &Draft,
+        work: Work,
+        named: Vec<u32>,
+        implied: Vec<u32>,
+    ) -> Result<u32> {
+        let index = self.next_index()?;
+        let mut after: SmallVec<[u32; 2]> = named.iter().copied().chain(implied).collect();
+        self.conflicts()
+            .record(index, &work, |earlier| after.push(earlier));
+        after.sort_unstable();
+        after.dedup();
+        for &earlier in &after {
+            self.successors[earlier as usize].push(index);
+            self.leaves.remove(&earlier);
+        }
+        self.leaves.insert(index);
+        self.successors.push(SmallVec::new());
+        self.nodes.push(Blueprint {
+            draft: for_keeping(draft),
+            work,
+            after,
+            named: named.into_iter().collect(),
+        });
+        Ok(index)
+    }
+
+    pub fn add_edge(&mut self, from: u32, to: u32) -> Result<()> {
+        let is_forward = from < to && !self.has_backward_edge;
+        ensure!(
+            is_forward || !self.reaches(to, from),
+            Invalid,
+            "an edge from node {from} to node {to} would close a cycle"
+        );
+        self.has_backward_edge |= from > to;
+        let (successors, node) = (
+            &mut self.successors[from as usize],
+            &mut self.nodes[to as usize],
+        );
+        let exists = if successors.len() < node.after.len() {
+            successors.contains(&to)
+        } else {
+            node.after.contains(&from)
+        };
+        if !exists {
+            successors.push(to);
+            node.after.push(from);
+        }
+        if !exists || !node.named.contains(&from) {
+            node.named.push(from);
+        }
+        self.leaves.remove(&from);
+        Ok(())
+    }
+
+    fn reaches(&self, from: u32, to: u32) -> bool {
+        let (mut unvisited, mut seen) = (vec![from], FxHashSet::default());
+        while let Some(index) = unvisited.pop() {
+            if index == to {
+                return true;
+            }
+            unvisited.extend(
+                self.successors(index)
+                    .iter()
+                    .filter(|&&next| seen.insert(next)),
+            );
+        }
+        false
+    }
+
+    /// Returns what the node held.
+    pub fn replace(&mut self, index: u32, draft: &Draft, work: Work) -> (Arc<Draft>, Work) {
+        let node = &mut self.nodes[index as usize];
+        if !node.work.uses_same_bytes_as(&work) {
+            (self.conflicts, self.may_race) = (None, true);
+        }
+        (
+            std::mem::replace(&mut node.draft, for_keeping(draft)),
+            std::mem::replace(&mut node.work, work),
+        )
+    }
+
+    /// The last nodes to write each byte of `footprint`.
+    pub fn writers(&mut self, resource: &Resource, footprint: &Footprint) -> Vec<u32> {
+        let mut writers = Vec::new();
+        if let Some(tracker) = self.conflicts().0.get(&resource.id) {
+            tracker.conflicts(footprint, Role::Read, |index, _| writers.push(index));
+        }
+        writers
+    }
+
+    /// `wanted` and all their ancestors, in the order of their addition and numbered afresh.
+    pub fn with_ancestors(&self, mut wanted: Vec<u32>) -> Vec<Blueprint> {
+        let mut kept = BTreeSet::new();
+        while let Some(index) = wanted.pop() {
+            if kept.insert(index) {
+                wanted.extend(&self.nodes[index as usize].after);
+            }
+        }
+        let kept: Vec<u32> = kept.into_iter().collect();
+        let renumber = |edges: &[u32]| {
+            edges
+                .iter()
+                .map(|edge| kept.partition_point(|index| index < edge) as u32)
+                .collect()
+        };
+        let nodes = kept.iter().map(|&index| &self.nodes[index as usize]);
+        nodes
+            .map(|node| Blueprint {
+                after: renumber(&node.after),
+                named: renumber(&node.named),
+                ..node.clone()
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,254 @@
+//! What the host sees of bytes that a graph would write.
+//!
+//! While a recording has nodes that write them, a reader gets a *preview*: those nodes and their
+//! ancestors run on scratch copies. Old contents would be a silently wrong answer, and running the
+//! nodes for real would apply them twice once the graph is replayed.
+
+use std::any::Any;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::link::{self, Blueprint};
+use super::{Graph, Inner, executable};
+use crate::buffer::{RawAccess, new_resource};
+use crate::engine::{
+    Body, Command, Request, Resource, Sequence, SequenceStep, StreamHandle, Ticket, Work,
+};
+use crate::error::Result;
+use crate::log;
+use crate::memory::Memory;
+use crate::queue::draft::{Action, Draft};
+use crate::queue::{copy_op, is_in_host_task};
+use crate::region::{Footprint, RegionMap};
+use crate::sync::lock;
+
+/// Lets the buffers that `work` writes find `author`, a graph or an executable.
+pub(super) fn note_author(work: &Work, author: Weak<dyn Any + Send + Sync>) {
+    for (resource, ..) in work.uses().filter(|(.., role)| role.writes()) {
+        let mut authors = lock(&resource.authors);
+        if !authors.iter().rev().any(|known| known.ptr_eq(&author)) {
+            authors.retain(|known| known.strong_count() > 0);
+            authors.push(author.clone());
+        }
+    }
+}
+
+fn authors<T: Send + Sync + 'static>(resource: &Resource) -> Vec<Arc<T>> {
+    let authors = lock(&resource.authors).clone();
+    authors
+        .iter()
+        .filter_map(|author| author.upgrade()?.downcast().ok())
+        .collect()
+}
+
+/// Warns, once per buffer, of reading bytes that only a graph that has not run would write.
+pub(crate) fn warn_if_only_planned(resource: &Resource, footprint: &Footprint) {
+    if resource.has_warned_of_unwritten.load(Ordering::Relaxed)
+        || lock(&resource.authors).is_empty()
+    {
+        return;
+    }
+    let is_planned = |piece: &Footprint| {
+        let by_recording = |graph: &Arc<Inner>| {
+            let mut state = lock(&graph.state);
+            state.recording.ended > 0 && !state.nodes.writers(resource, piece).is_empty()
+        };
+        let by_executable = |executable: &Arc<executable::Inner>| {
+            let sequence = lock(&executable.sequence).clone();
+            let mut writes = sequence
+                .uses
+                .iter()
+                .filter(|used| used.role.writes() && used.resource.id == resource.id);
+            writes.any(|used| used.footprint.intersects(piece))
+        };
+        authors(resource).iter().any(by_recording) || authors(resource).iter().any(by_executable)
+    };
+    if resource.memory.unwritten(footprint).iter().any(is_planned)
+        && !resource
+            .has_warned_of_unwritten
+            .swap(true, Ordering::Relaxed)
+    {
+        log::warn(format_args!(
+            "buffer {} reads as zeros, since the graph that writes it has not been replayed",
+            resource.id
+        ));
+    }
+}
+
+/// The recorded nodes that some bytes depend on, by graph.
+pub(crate) struct Writers(Vec<(Graph, Vec<Blueprint>)>);
+
+/// `None` unless a queue is recording nodes that write to `footprint`.
+pub(crate) fn recorded_writers(resource: &Resource, footprint: &Footprint) -> Option<Writers> {
+    // A host task is part of the work, and sees what the commands before it have done.
+    if is_in_host_task() {
+        return None;
+    }
+    let mut found = Vec::new();
+    for graph in authors::<Inner>(resource).into_iter().map(Graph) {
+        let mut state = lock(&graph.0.state);
+        let writers = if state.recording.is_on() {
+            state.nodes.writers(resource, footprint)
+        } else {
+            Vec::new()
+        };
+        if !writers.is_empty() {
+            let nodes = state.nodes.with_ancestors(writers);
+            drop(state);
+            found.push((graph, nodes));
+        }
+    }
+    (!found.is_empty()).then_some(Writers(found))
+}
+
+/// A preview on its way. Dropping it before it has started cancels it.
+pub(crate) struct Preview {
+    /// Stands in for the buffer. Only the footprint that was asked for is meaningful.
+    pub result: Arc<Resource>,
+    ticket: Ticket,
+}
+
+impl Drop for Preview {
+    fn drop(&mut self) {
+        self.ticket.engine.withdraw(&self.ticket);
+    }
+}
+
+/// A buffer that the preview writes, its stand-in, and which of its bytes are used.
+struct Scratch {
+    real: Arc<Resource>,
+    copy: Arc<Resource>,
+    used: RegionMap<bool>,
+}
+
+impl Scratch {
+    fn of(real: &Arc<Resource>) -> Self {
+        let Memory {
+            len, element_size, ..
+        } = real.memory;
+        Self {
+            real: real.clone(),
+            copy: new_resource(Memory::new(len, element_size), None),
+            used: RegionMap::new(len, false),
+        }
+    }
+
+    /// Commands that bring the committed contents of the used bytes into the stand-in.
+    fn copies(&self, stream: &Arc<StreamHandle>) -> Result<Vec<SequenceStep>> {
+        let mut pieces = Vec::new();
+        self.used.visit(&self.used.all(), |piece, &is_used| {
+            pieces.extend(is_used.then_some(piece))
+        });
+        let mut steps = Vec::new();
+        for footprint in pieces {
+            let access = |resource: &Arc<Resource>, writes| RawAccess {
+                resource: resource.clone(),
+                footprint,
+                writes,
+                keep: true,
+            };
+            let action = Action::Builtin(copy_op(
+                &access(&self.copy, true),
+                access(&self.real, false),
+                4,
+            ));
+            if let Work::Command(command) = (Draft {
+                action,
+                ..Draft::empty()
+            })
+            .build(stream)?
+            {
+                steps.push(SequenceStep {
+                    command,
+                    after: SmallVec::new(),
+                    named: SmallVec::new(),
+                });
+            }
+        }
+        Ok(steps)
+    }
+}
+
+impl Writers {
+    /// Submits the preview of `footprint`. It takes its place in the order as a reader of the real buffers.
+    pub fn start(self, resource: &Arc<Resource>, footprint: &Footprint) -> Result<Preview> {
+        let mut recorded = Vec::new();
+        for (graph, nodes) in &self.0 {
+            if !std::mem::replace(
+                &mut lock(&graph.0.state).recording.has_warned_of_preview,
+                true,
+            ) {
+                log::warn(format_args!(
+                    "buffer {} is read while a queue records commands that write it: it shows a \
+                     preview of their result, and what the host does with that is not recorded",
+                    resource.id
+                ));
+            }
+            recorded.push(link::flatten(nodes)?.0);
+        }
+        let uses = link::union_of_uses(recorded.iter().flatten().map(|step| &*step.command));
+        let mut scratch = FxHashMap::default();
+        for used in uses.iter().filter(|used| used.role.writes()) {
+            scratch
+                .entry(used.resource.id)
+                .or_insert_with(|| Scratch::of(&used.resource));
+        }
+        for (id, footprint) in uses
+            .iter()
+            .map(|used| (used.resource.id, &used.footprint))
+            .chain([(resource.id, footprint)])
+        {
+            scratch
+                .entry(id)
+                .and_modify(|scratch| scratch.used.update(footprint, |is_used| *is_used = true));
+        }
+
+        let stream = &self.0[0].0.0.stream;
+        let mut steps = Vec::new();
+        for scratch in scratch.values() {
+            steps.append(&mut scratch.copies(stream)?);
+        }
+        for graph in recorded {
+            let base = steps.len() as u32;
+            steps.extend(graph.into_iter().map(|step| SequenceStep {
+                command: Arc::new(redirect(&step.command, &scratch)),
+                after: SmallVec::new(),
+                named: step.named.iter().map(|earlier| base + earlier).collect(),
+            }));
+        }
+        (0..)
+            .zip(&mut steps[1..])
+            .for_each(|(previous, step)| step.after.push(previous));
+        let sequence = Sequence {
+            stream: stream.clone(),
+            uses: link::union_of_uses(steps.iter().map(|step| &*step.command)),
+            steps,
+            is_expanded: true,
+            times_steps: false,
+        };
+        let ticket = stream
+            .engine
+            .submit(Work::Sequence(Arc::new(sequence)), Request::default())?
+            .settle();
+        Ok(Preview {
+            result: scratch[&resource.id].copy.clone(),
+            ticket,
+        })
+    }
+}
+
+fn redirect(command: &Command, scratch: &FxHashMap<u64, Scratch>) -> Command {
+    let mut command = command.clone();
+    for buffer in &mut command.buffers {
+        if let Some(scratch) = scratch.get(&buffer.id) {
+            *buffer = scratch.copy.clone();
+        }
+    }
+    if let Body::Host { is_preview, .. } = &mut command.body {
+        *is_preview = true;
+    }
+    command
+}

@@ -1,0 +1,126 @@
+//! The one owner of everything that belongs to a process: threads, devices and the schedule.
+//!
+//! It is never dropped. A forked child abandons its parent's and makes its own.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use crate::backend::gpu::Gate;
+use crate::device::Catalog;
+use crate::engine::Engine;
+
+pub(crate) struct Process {
+    pub engine: Engine,
+    pub gate: Gate,
+    pub catalog: Catalog,
+}
+
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+static HAS_LOADED_DRIVER: AtomicBool = AtomicBool::new(false);
+static HAS_INHERITED_DRIVER: AtomicBool = AtomicBool::new(false);
+
+fn existing() -> Option<&'static Process> {
+    // SAFETY: only leaked boxes are stored there.
+    unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+}
+
+impl Process {
+    /// Opens no driver and starts no thread.
+    pub fn current() -> &'static Self {
+        loop {
+            if let Some(process) = existing() {
+                return process;
+            }
+            hooks::on_fork();
+            let new = Box::into_raw(Box::new(Self {
+                engine: Engine::new(),
+                gate: Gate::default(),
+                catalog: Catalog::default(),
+            }));
+            if (CURRENT.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire))
+                .is_err()
+            {
+                // SAFETY: another thread came first, so nobody has seen this box.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
+    }
+
+    /// Whether a GPU driver may be called. After a fork they hang or refuse.
+    pub fn begin_driver_use(&self) -> bool {
+        HAS_LOADED_DRIVER.store(true, Ordering::Release);
+        !HAS_INHERITED_DRIVER.load(Ordering::Acquire)
+    }
+
+    /// Arranges for the drivers to be idle before they tear themselves down.
+    ///
+    /// Exit handlers run last in, first out, so this is called after each driver has been loaded.
+    pub fn prepare_for_exit(&self) {
+        hooks::on_exit();
+    }
+}
+
+#[cfg(unix)]
+mod hooks {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::time::Duration;
+
+    use super::{CURRENT, HAS_INHERITED_DRIVER, HAS_LOADED_DRIVER, existing};
+
+    const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+
+    extern "C" fn in_child() {
+        if let Some(parent) = existing() {
+            parent.engine.mark_inherited();
+            parent.gate.shut();
+        }
+        HAS_INHERITED_DRIVER.store(HAS_LOADED_DRIVER.load(Ordering::Acquire), Ordering::Release);
+        CURRENT.store(std::ptr::null_mut(), Ordering::Release);
+    }
+
+    extern "C" fn at_exit() {
+        if let Some(process) = existing() {
+            process.gate.shut_and_drain(EXIT_PATIENCE);
+        }
+    }
+
+    pub fn on_fork() {
+        static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !IS_REGISTERED.swap(true, Ordering::AcqRel) {
+            // SAFETY: the handler only stores to atomics, which is allowed in a forked child.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        }
+    }
+
+    pub fn on_exit() {
+        // SAFETY: the handler does not unwind, and may run more than once.
+        unsafe { libc::atexit(at_exit) };
+        #[cfg(target_os = "linux")]
+        ahead_of_exit_handlers();
+    }
+
+    /// A driver's compiler registers more handlers while it runs, which would come before ours.
+    /// glibc runs the destructors of the main thread's locals before any of them.
+    #[cfg(target_os = "linux")]
+    fn ahead_of_exit_handlers() {
+        struct AtExit;
+        impl Drop for AtExit {
+            fn drop(&mut self) {
+                at_exit();
+            }
+        }
+        thread_local!(static AT_EXIT: AtExit = const { AtExit });
+        // SAFETY: both calls only return an id.
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() } {
+            let _ = AT_EXIT.try_with(|_| ());
+        }
+    }
+}
+
+/// Windows cannot fork, and ends all other threads before it unloads a driver.
+#[cfg(not(unix))]
+mod hooks {
+    pub fn on_fork() {}
+
+    pub fn on_exit() {}
+}

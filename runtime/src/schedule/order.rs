@@ -1,0 +1,59 @@
+//! The order that a queue itself imposes on its commands.
+
+use smallvec::SmallVec;
+
+use super::push_pruning;
+
+/// Where a command stands among the others of its queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// After the last barrier.
+    Free,
+    /// After the last barrier, and before every later command.
+    Gate,
+    /// After every earlier command, and before every later one.
+    Barrier,
+}
+
+/// The commands of one queue, live or recorded.
+#[derive(Debug)]
+pub(crate) struct QueueOrder<Id> {
+    in_order: bool,
+    gate: Option<Id>,
+    /// Every unfinished command is one of these or precedes one.
+    open: SmallVec<[Id; 4]>,
+}
+
+impl<Id: Copy> QueueOrder<Id> {
+    pub fn new(in_order: bool) -> Self {
+        Self {
+            in_order,
+            gate: None,
+            open: SmallVec::new(),
+        }
+    }
+
+    /// Adds `id`, and reports the commands that it must follow.
+    pub fn admit(
+        &mut self,
+        id: Id,
+        placement: Placement,
+        is_live: impl Fn(Id) -> bool,
+        mut edge: impl FnMut(Id),
+    ) {
+        if self.in_order || placement == Placement::Barrier {
+            self.open.drain(..).for_each(&mut edge);
+        } else {
+            self.gate.into_iter().for_each(&mut edge);
+        }
+        if placement != Placement::Free {
+            self.gate = Some(id);
+        }
+        push_pruning(&mut self.open, id, |&id| is_live(id));
+    }
+
+    /// Commands whose end means that the queue is empty.
+    pub fn open(&self) -> &[Id] {
+        &self.open
+    }
+}
