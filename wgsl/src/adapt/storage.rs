@@ -2,6 +2,9 @@
 //!
 //! Loads are not guarded on a GPU. A stray one reads elsewhere in the binding or is caught by
 //! wgpu's bounds checks. Those checks may clamp an index, so writes cannot rely on them.
+//!
+//! The CPU device drops and reports an access that leaves its binding or any fixed-size array, so
+//! there an index outside the view is only sent outside the binding.
 
 use naga::BinaryOperator::{Add, Divide, Less, LogicalOr, Multiply, Subtract};
 use naga::{AtomicFunction, Expression, GlobalVariable, Handle, Statement, Type};
@@ -142,14 +145,18 @@ impl<'a> Storage<'a> {
             }
             _ => (None, steps),
         };
-        let is_guarded = self.drops_stray_accesses || !matches!(access, Access::Load(_));
-        let inner_in_range = is_guarded.then(|| Step::all_in_range(b, inner)).flatten();
+        let is_write = !matches!(access, Access::Load(_));
+        let is_guarded = is_write || self.drops_stray_accesses;
+        // A dropped compare-and-exchange needs a result of our own on every device.
         let may_stray = self.drops_stray_accesses && access.comparand().is_none();
+        let inner_in_range = (is_write && !may_stray)
+            .then(|| Step::all_in_range(b, inner))
+            .flatten();
 
         let candidates = match (index, self.form) {
             (Some(index), Form::Pieces { .. }) => self.search_pieces(b, index, inner_in_range),
             (Some(index), Form::Whole { pitches: 0 })
-                if may_stray && inner_in_range.is_none() && self.ends_with_its_binding() =>
+                if may_stray && self.ends_with_its_binding() =>
             {
                 let index = b.min_u32(index, STRAY);
                 let index = Some(self.position(b, index, 0));
