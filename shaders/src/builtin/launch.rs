@@ -7,7 +7,7 @@ use super::{Builtin, Kernel, tuning};
 use crate::{Binding, Dispatch, PlanError, Planner, Shader};
 
 /// A plan is refused past this, before it can exhaust the host's memory.
-const MAX_DISPATCHES: usize = 1 << 20;
+const MAX_DISPATCHES: usize = 1 << 18;
 
 /// How many axes a kernel's parameters have room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,6 +9,8 @@ mod nest;
 mod overlap;
 mod scan;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
 pub use copy::copy;

@@ -21,7 +21,7 @@ impl Block {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Square {
     pub threads: u16,
-    /// The side for elements of up to four bytes.
+    /// For elements of up to eight bytes.
     pub side: u16,
 }
 
@@ -30,6 +30,9 @@ pub(super) struct Square {
 pub(super) struct Chain {
     /// Its items are quads of elements, an even number. It holds at least the largest subgroup.
     pub block: Block,
+    /// The distance between the statuses of tiles, at least 16. Those that share a cache line
+    /// slow each other down.
+    pub slot_bytes: u16,
     /// How often to inspect a silent tile before reducing it again.
     pub max_polls: u16,
     /// Whether tiles are handed out by a counter. Without one the scan is still right, but fast
@@ -63,18 +66,25 @@ impl Tile {
     }
 }
 
-/// A tile and how fast it runs.
+/// A tile, and the nanoseconds that one step along k takes it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RatedTile {
     pub tile: Tile,
-    /// Its share of the peak rate when the device is full.
-    pub speed: f32,
+    /// For each workgroup on a core that has several.
+    pub shared_time: u64,
+    /// When it has a core to itself, and so waits for memory.
+    pub lone_time: u64,
 }
 
-const fn rated(size: [u16; 2], each: [u16; 2], depth: u16, speed: f32) -> RatedTile {
+const fn block(threads: u16, items: u16) -> Block {
+    Block { threads, items }
+}
+
+const fn rated(size: [u16; 2], each: [u16; 2], depth: u16, times: [u64; 2]) -> RatedTile {
     RatedTile {
         tile: Tile { size, each, depth },
-        speed,
+        shared_time: times[0],
+        lone_time: times[1],
     }
 }
 
@@ -85,6 +95,9 @@ pub(super) struct Tuning {
     pub max_dispatch_cost: u64,
     pub fill: Block,
     pub copy: Block,
+    /// For fill and copy when the buffers are larger than `huge_bytes` together.
+    pub huge: Block,
+    pub huge_bytes: u64,
     pub strided: Block,
     pub transpose: Square,
     /// The processors among which workgroups are shared.
@@ -99,95 +112,103 @@ pub(super) struct Tuning {
     pub dot: Block,
     /// The smallest comes first, and serves every type.
     pub tiles: &'static [RatedTile],
+    /// The steps along k that starting and finishing a tile are worth.
+    pub tile_overhead_steps: u64,
+    /// The nanoseconds that the second dispatch of a split product adds.
+    pub split_time: u64,
+    /// The partial results that a split product writes and sums in a nanosecond.
+    pub partials_per_ns: u64,
 }
 
+/// Within the least limits of WebGPU. It is scaled down from [`NVIDIA`], and measured on no GPU.
 const PORTABLE: Tuning = Tuning {
+    // 2^35 operations: a third of a second at 100 GFLOP/s.
     max_dispatch_cost: 1 << 31,
-    fill: Block {
-        threads: 256,
-        items: 2,
-    },
-    copy: Block {
-        threads: 256,
-        items: 1,
-    },
-    strided: Block {
-        threads: 256,
-        items: 4,
-    },
+    fill: block(256, 2),
+    copy: block(256, 1),
+    huge: block(256, 4),
+    huge_bytes: 4 << 30,
+    strided: block(256, 4),
     transpose: Square {
-        threads: 256,
+        threads: 128,
         side: 32,
     },
     cores: 32,
     busy_groups: 256,
-    scan_lines: Block {
-        threads: 256,
-        items: 2,
-    },
+    scan_lines: block(256, 2),
     scan_serial_rounds: 4,
     scan_chain: Chain {
-        block: Block {
-            threads: 256,
-            items: 4,
-        },
+        block: block(256, 4),
+        slot_bytes: 64,
         max_polls: 64,
         takes_tickets: true,
     },
-    dot: Block {
-        threads: 256,
-        items: 8,
-    },
+    dot: block(256, 8),
     tiles: &[
-        rated([32, 32], [4, 4], 8, 0.4),
-        rated([64, 128], [8, 8], 8, 0.7),
+        rated([32, 32], [4, 4], 8, [11, 70]),
+        rated([64, 128], [8, 8], 8, [50, 90]),
     ],
+    tile_overhead_steps: 16,
+    split_time: 4000,
+    partials_per_ns: 200,
 };
 
+/// Small kernels, because on a CPU compiling them takes longer than most uses of them.
 const SOFTWARE: Tuning = Tuning {
-    strided: Block {
+    huge_bytes: u64::MAX,
+    strided: block(256, 1),
+    transpose: Square {
         threads: 256,
-        items: 1,
+        side: 32,
     },
     cores: 4,
     busy_groups: 8,
-    scan_lines: Block {
-        threads: 64,
-        items: 1,
-    },
+    scan_lines: block(64, 1),
     scan_chain: Chain {
-        block: Block {
-            threads: 128,
-            items: 2,
-        },
+        block: block(128, 2),
+        slot_bytes: 16,
         max_polls: 4,
         takes_tickets: true,
     },
-    dot: Block {
-        threads: 64,
-        items: 2,
-    },
-    tiles: &[rated([32, 32], [4, 4], 4, 0.4)],
+    dot: block(64, 2),
+    tiles: &[rated([32, 32], [4, 4], 4, [11, 11])],
     ..PORTABLE
 };
 
+/// From sweeps under Vulkan, with 1 GiB of 32-bit elements or with `f32` products. The times are
+/// the device's own.
 const NVIDIA: Tuning = Tuning {
+    // 2^38 operations: half a second on the slowest cards, and still several waves on an H100.
     max_dispatch_cost: 1 << 34,
+    // H200: 245 us; any shape from 256 x 1 to 1024 x 8 is within 2%.
+    fill: block(256, 2),
+    // H200: 502 us, against 515 us with 4 items.
+    copy: block(256, 1),
+    // H100, 10 GiB: a copy takes 7.1 ms, against 8.1 ms with 1 item.
+    huge: block(256, 4),
+    // H200: 548 us at 16384^2, against 613 us with 256 threads.
+    transpose: Square {
+        threads: 128,
+        side: 32,
+    },
+    // H100 and H200.
     cores: 132,
     busy_groups: 512,
+    // H100: 764 us, against 806 us with slots of 32 bytes. On an H200 slots of 8 bytes cost 20%
+    // more than those, and tickets 3%.
     scan_chain: Chain {
-        block: Block {
-            threads: 256,
-            items: 8,
-        },
+        block: block(384, 8),
+        slot_bytes: 128,
         max_polls: 256,
         takes_tickets: false,
     },
+    // H100: the best of 13 tiles at 512^3, at 64 x 64 x 65536, and over the layouts of 2048^3.
     tiles: &[
-        rated([32, 32], [4, 4], 8, 0.4),
-        rated([64, 64], [8, 4], 16, 0.6),
-        rated([128, 128], [8, 16], 8, 0.75),
+        rated([32, 32], [4, 4], 16, [10, 40]),
+        rated([64, 64], [8, 4], 16, [27, 55]),
+        rated([128, 128], [8, 8], 8, [88, 100]),
     ],
+    partials_per_ns: 1000,
     ..PORTABLE
 };
 

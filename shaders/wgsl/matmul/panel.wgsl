@@ -1,48 +1,63 @@
-{# Moves an input through workgroup memory, a panel of `size` rows or columns by `depth` at a time.
-   Whatever the input's layout, the panel holds vectors of four rows or columns, k by k.
+{# Moves an input through workgroup memory, a panel of `size` rows by `depth` at a time. (For `b`,
+   read columns for rows.) Whatever the input's layout, a panel holds its rows side by side, k by k.
 
-   Each invocation stages a few units in registers. A unit is one vector of the panel; or, where the
-   input's own vectors run along k, four of them, which the invocation transposes. #}
+   Each invocation stages a few units of four elements in registers. A unit is four rows at one k,
+   unless the input's own vectors run along k: then it is one of those, and is scattered. Such a
+   panel is an array of scalars, since writing one component of a shared vector would be a race;
+   compilers join the reads up again. #}
 
+{# In vectors. The padding spreads writes along k over the banks. #}
 {% macro pitch(panel) %}{{ panel.size // 4 + (1 if panel.is_along_k else 0) }}u{% endmacro %}
 
-{# Calls its caller with the name of each unit, and the condition for the invocation to have it. #}
+{# Calls its caller with each unit's name, the condition for the invocation to have it, and its index. #}
 {% macro each_unit(panel) %}
-{% set units = panel.size // 4 * depth // (4 if is_vector and panel.is_along_k else 1) %}
+{% set units = panel.size * depth // 4 %}
 {% for first in range(0, units, threads) %}
-{{ caller(panel.name ~ loop.index0, "thread < " ~ (units - first) ~ "u" if first + threads > units else "true", first) }}
+{% set is_mine = "thread < " ~ (units - first) ~ "u" if first + threads > units else "true" %}
+{{ caller(panel.name ~ loop.index0, is_mine, "(thread + " ~ first ~ "u)") }}
 {%- endfor %}
 {% endmacro %}
 
 {% macro declare(panel) %}
-var<workgroup> {{ panel.name }}_panels: array<Four, 2u * {{ depth }}u * {{ pitch(panel) }}>;
+{% set panels = panel.name ~ "_panels" %}
+{% if panel.is_scattered %}
+var<workgroup> {{ panels }}: array<Item, {{ 8 * depth }}u * {{ pitch(panel) }}>;
+{% else %}
+var<workgroup> {{ panels }}: array<Four, {{ 2 * depth }}u * {{ pitch(panel) }}>;
+{% endif %}
+
+fn {{ panel.name }}_four(at: u32) -> Four {
+    {% if panel.is_scattered %}
+    return Four({% for i in range(4) %}{{ panels }}[at * 4u + {{ i }}u], {% endfor %});
+    {% else %}
+    return {{ panels }}[at];
+    {% endif %}
+}
 {% endmacro %}
 
 {# Places the units. Rows past the edge repeat the last ones; their results are never stored. #}
 {% macro prepare(panel, origin, corner, len) %}
 {% set across = "params." ~ panel.name ~ "_step_across" %}
-{% set along = "params." ~ panel.name ~ "_step_k" %}
-{% set ks = 4 if is_vector and panel.is_along_k else 1 %}
-{% set per = "4u" if is_vector else "1u" %}
-{% call(unit, is_mine, first) each_unit(panel) %}
-    {% if panel.is_along_k %}
-    let {{ unit }}_k = (thread + {{ first }}u) % {{ depth // ks }}u * {{ ks }}u;
-    let {{ unit }}_four = (thread + {{ first }}u) / {{ depth // ks }}u;
+{% call(unit, is_mine, index) each_unit(panel) %}
+    {% if panel.is_scattered %}
+    let {{ unit }}_k = {{ index }} % {{ depth // 4 }}u * 4u;
+    let {{ unit }}_row = {{ index }} / {{ depth // 4 }}u;
+    let {{ unit }}_slot = {{ unit }}_k * {{ pitch(panel) }} * 4u + {{ unit }}_row;
     {% else %}
-    let {{ unit }}_k = (thread + {{ first }}u) / {{ panel.size // 4 }}u;
-    let {{ unit }}_four = (thread + {{ first }}u) % {{ panel.size // 4 }}u;
-    {% endif %}
+    let {{ unit }}_k = {{ index }} {{ "% " ~ depth if panel.is_along_k else "/ " ~ panel.size // 4 }}u;
+    let {{ unit }}_four = {{ index }} {{ "/ " ~ depth if panel.is_along_k else "% " ~ panel.size // 4 }}u;
     let {{ unit }}_slot = {{ unit }}_k * {{ pitch(panel) }} + {{ unit }}_four;
-    let {{ unit }}_line = {{ origin }} + {{ unit }}_k * {{ along }};
-    {% if is_vector and not panel.is_along_k %}
+    {% endif %}
+    let {{ unit }}_line = {{ origin }} + {{ unit }}_k * params.{{ panel.name }}_step_k;
+    {% if panel.is_scattered %}
+    let {{ unit }}_at = ({{ unit }}_line + min({{ corner }} + {{ unit }}_row, {{ len }} - 1u) * {{ across }}) / 4u;
+    {% elif is_vector %}
     let {{ unit }}_at = ({{ unit }}_line + min({{ corner }} + {{ unit }}_four * 4u, {{ len }} - 4u)) / 4u;
     {% else %}
     let {{ unit }}_rows = min({{ corner }} + {{ unit }}_four * 4u + vec4u(0u, 1u, 2u, 3u), vec4u({{ len }} - 1u));
-    let {{ unit }}_at = ({{ unit }}_line + {{ unit }}_rows * {{ across }}) / {{ per }};
+    let {{ unit }}_at = {{ unit }}_line + {{ unit }}_rows * {{ across }};
     {% endif %}
-    {% for i in range(ks) %}
-    var {{ unit }}_staged{{ i }} = Four();
-    {% endfor %}
+    var {{ unit }}_staged = Four();
 {% endcall %}
 {% endmacro %}
 
@@ -51,17 +66,13 @@ var<workgroup> {{ panel.name }}_panels: array<Four, 2u * {{ depth }}u * {{ pitch
 {% set read = "read_" ~ panel.name %}
     {
         let moved = i32({{ k }} * params.{{ panel.name }}_step_k){{ " >> 2u" if is_vector }};
-{% call(unit, is_mine, first) each_unit(panel) %}
+{% call(unit, is_mine, index) each_unit(panel) %}
         if {{ is_mine }}{{ " && " ~ unit ~ "_k < " ~ limit if limit }} {
             let at = {{ unit }}_at + u32(moved);
-            {% if not is_vector %}
-            {{ unit }}_staged0 = Four({{ read }}(at.x), {{ read }}(at.y), {{ read }}(at.z), {{ read }}(at.w));
-            {% elif panel.is_along_k %}
-            {% for i in range(4) %}
-            {{ unit }}_staged{{ i }} = {{ read }}(at[{{ i }}]);
-            {% endfor %}
+            {% if is_vector %}
+            {{ unit }}_staged = {{ read }}(at);
             {% else %}
-            {{ unit }}_staged0 = {{ read }}(at);
+            {{ unit }}_staged = Four({{ read }}(at.x), {{ read }}(at.y), {{ read }}(at.z), {{ read }}(at.w));
             {% endif %}
         }
 {% endcall %}
@@ -70,21 +81,20 @@ var<workgroup> {{ panel.name }}_panels: array<Four, 2u * {{ depth }}u * {{ pitch
 
 {# Writes the staged units to the panel `side`, which is 0 or 1. #}
 {% macro stash(panel, side) %}
-{% call(unit, is_mine, first) each_unit(panel) %}
+{% call(unit, is_mine, index) each_unit(panel) %}
     if {{ is_mine }} {
-        let slot = {{ side }} * {{ depth }}u * {{ pitch(panel) }} + {{ unit }}_slot;
-        {% if is_vector and panel.is_along_k %}
+        {% if panel.is_scattered %}
         {% for k in range(4) %}
-        {{ panel.name }}_panels[slot + {{ k }}u * {{ pitch(panel) }}] = Four({% for i in range(4) %}{{ unit }}_staged{{ i }}[{{ k }}], {% endfor %});
+        {{ panel.name }}_panels[({{ side }} * {{ depth }}u + {{ k }}u) * {{ pitch(panel) }} * 4u + {{ unit }}_slot] = {{ unit }}_staged[{{ k }}];
         {% endfor %}
         {% else %}
-        {{ panel.name }}_panels[slot] = {{ unit }}_staged0;
+        {{ panel.name }}_panels[{{ side }} * {{ depth }}u * {{ pitch(panel) }} + {{ unit }}_slot] = {{ unit }}_staged;
         {% endif %}
     }
 {% endcall %}
 {% endmacro %}
 
-{# The `i`th vector that an invocation needs at `k`. Its vectors are spread evenly over the panel. #}
+{# The `i`th four rows that an invocation needs at `k`. Its fours are spread evenly over the panel. #}
 {% macro fragment(panel, side, k, i) -%}
-{{ panel.name }}_panels[({{ side }} * {{ depth }}u + {{ k }}u) * {{ pitch(panel) }} + {{ i * panel.size // panel.each }}u + {{ panel.name }}_lane]
+{{ panel.name }}_four(({{ side }} * {{ depth }}u + {{ k }}) * {{ pitch(panel) }} + {{ i * panel.size // panel.each }}u + {{ panel.name }}_lane)
 {%- endmacro %}

@@ -2,9 +2,15 @@
 // through two pairs of panels: one is multiplied while the next is loaded.
 {% from "common/launch.wgsl" import parameters, entry_point %}
 {% import "matmul/panel.wgsl" as panel %}
-{% set opt = opt | default(0) %}
 {% set lanes_across = b.size // b.each %}
-{% set patch = [lanes_across, 4 if opt % 2 == 1 else 8] | min %}
+{% set strip = [lanes_across, 8] | min %}
+{% macro multiply() %}
+        {% for row in range(a.each) %}
+        {% for j in range(b.each // 4) %}
+        sum{{ row }}_{{ j }} += a{{ row // 4 }}[{{ row % 4 }}] * b{{ j }};
+        {% endfor %}
+        {% endfor %}
+{% endmacro %}
 {% if item == "f64" %}
 enable wgpu_f64;
 {% endif %}
@@ -71,8 +77,8 @@ fn write_four(matrix: u32, row: u32, column: u32, sums: Four) {
         + vec3u(chunk * params.m * params.n, begin * params.a_step_k, begin * params.b_step_k);
 
     // Neighbouring invocations form narrow strips, so that a subgroup reads few distinct vectors.
-    let a_lane = thread / {{ patch }}u % {{ a.size // a.each }}u;
-    let b_lane = thread / {{ patch * a.size // a.each }}u * {{ patch }}u + thread % {{ patch }}u;
+    let a_lane = thread / {{ strip }}u % {{ a.size // a.each }}u;
+    let b_lane = thread / {{ strip * a.size // a.each }}u * {{ strip }}u + thread % {{ strip }}u;
 
 {{ panel.prepare(a, "origin.y", "corner.y", "params.m") }}
 {{ panel.prepare(b, "origin.z", "corner.x", "params.n") }}
@@ -99,12 +105,11 @@ fn write_four(matrix: u32, row: u32, column: u32, sums: Four) {
     {% endfor %}
 
     var side = 0u;
-    for (var done = head; done <= len; done += DEPTH) {
-        if done < len {
-            {% for input in [a, b] %}
+    for (var done = head; done < len; done += DEPTH) {
+        // A branch around these loads would let compilers move the arithmetic that hides them.
+        {% for input in [a, b] %}
 {{ panel.fetch(input, "done") }}
-            {% endfor %}
-        }
+        {% endfor %}
         {% for k in range(depth) %}
         {
             {% for input in [a, b] %}
@@ -125,25 +130,18 @@ fn write_four(matrix: u32, row: u32, column: u32, sums: Four) {
             next_{{ input.name }}{{ i }} = {{ panel.fragment(input, "side", (k + 1) % depth, i) }};
             {% endfor %}
             {% endfor %}
-            {% if opt // 2 % 2 == 1 %}
-            {% for j in range(b.each // 4) %}
-            {% for row in range(a.each) %}
-            sum{{ row }}_{{ j }} += a{{ row // 4 }}[{{ row % 4 }}] * b{{ j }};
-            {% endfor %}
-            {% endfor %}
-            {% else %}
-            {% for row in range(a.each) %}
-            {% for j in range(b.each // 4) %}
-            {% if opt // 4 % 2 == 1 %}
-            sum{{ row }}_{{ j }} = fma(Four(a{{ row // 4 }}[{{ row % 4 }}]), b{{ j }}, sum{{ row }}_{{ j }});
-            {% else %}
-            sum{{ row }}_{{ j }} += a{{ row // 4 }}[{{ row % 4 }}] * b{{ j }};
-            {% endif %}
-            {% endfor %}
-            {% endfor %}
-            {% endif %}
+{{ multiply() }}
         }
         {% endfor %}
+    }
+
+    for (var k = 0u; k < DEPTH; k++) {
+        {% for input in [a, b] %}
+        {% for i in range(input.each // 4) %}
+        let {{ input.name }}{{ i }} = {{ panel.fragment(input, "side", "k", i) }};
+        {% endfor %}
+        {% endfor %}
+{{ multiply() }}
     }
 
     let top = corner.y + a_lane * 4u;

@@ -3,9 +3,6 @@
 // depends on the progress of another workgroup.
 {% from "common/launch.wgsl" import parameters, entry_point %}
 {% set status_binding = 2 %}
-{% if item == "f64" %}
-enable wgpu_f64;
-{% endif %}
 
 {% call parameters(rank) %}
     dst_origin: u32,

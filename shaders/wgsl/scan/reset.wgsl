@@ -1,9 +1,6 @@
 // Readies the slots of a chained scan.
 {% from "common/launch.wgsl" import parameters, entry_point %}
 {% set status_binding = 0 %}
-{% if item == "f64" %}
-enable wgpu_f64;
-{% endif %}
 
 {% call parameters(rank) %}
     seed_origin: u32,

@@ -1,6 +1,6 @@
 {# What the tiles of a chained scan tell each other. Slot 0 counts the tiles handed out. Then each
    line has a slot for its seed, and one for each tile. #}
-{% set pieces = 4 if item in ["vec2u", "f64"] else 2 %}
+{% set pieces = 4 if item == "vec2u" else 2 %}
 const PENDING = 0u;
 // The item is the total of the tile.
 const TOTAL = 1u;
@@ -12,22 +12,8 @@ struct Status {
     item: Item,
 }
 
-alias ItemBits = {{ "vec2u" if pieces == 4 else "u32" }};
-
-fn to_bits(item: Item) -> ItemBits {
-    {% if item == "f64" %}
-    return vec2u(u32(bitcast<u64>(item)), u32(bitcast<u64>(item) >> 32u));
-    {% else %}
+fn to_bits(item: Item) -> {{ "vec2u" if item == "vec2u" else "u32" }} {
     return {{ "bitcast<u32>(item)" if item == "f32" else "item" }};
-    {% endif %}
-}
-
-fn from_bits(bits: ItemBits) -> Item {
-    {% if item == "f64" %}
-    return bitcast<f64>(u64(bits.x) | (u64(bits.y) << 32u));
-    {% else %}
-    return {{ "bitcast<f32>(bits)" if item == "f32" else "bits" }};
-    {% endif %}
 }
 
 {% if is_one_word %}
@@ -38,12 +24,12 @@ fn take_ticket() -> u32 {
 }
 
 fn publish(slot: u32, state: u32, item: Item) {
-    atomicStore(&slots[slot], (u64(state) << 32u) | u64(to_bits(item)));
+    atomicStore(&slots[slot * {{ slot_bytes // 8 }}u], (u64(state) << 32u) | u64(to_bits(item)));
 }
 
 fn inspect(slot: u32) -> Status {
-    let word = atomicLoad(&slots[slot]);
-    return Status(u32(word >> 32u), from_bits(u32(word)));
+    let word = atomicLoad(&slots[slot * {{ slot_bytes // 8 }}u]);
+    return Status(u32(word >> 32u), bitcast<Item>(u32(word)));
 }
 {% else %}
 // Atomics order nothing but themselves, so each word holds 16 bits of the item and its own copy of
@@ -57,17 +43,17 @@ fn take_ticket() -> u32 {
 fn publish(slot: u32, state: u32, item: Item) {
     let bits = to_bits(item);
     {% for i in range(pieces) %}
-    atomicStore(&slots[slot * {{ pieces }}u + {{ i }}u], (state << 16u) | ((bits{{ "." ~ "xy"[i // 2] if pieces == 4 }} >> {{ i % 2 * 16 }}u) & 0xffffu));
+    atomicStore(&slots[slot * {{ slot_bytes // 4 }}u + {{ i }}u], (state << 16u) | ((bits{{ "." ~ "xy"[i // 2] if pieces == 4 }} >> {{ i % 2 * 16 }}u) & 0xffffu));
     {% endfor %}
 }
 
 fn inspect(slot: u32) -> Status {
     {% for i in range(pieces) %}
-    let piece{{ i }} = atomicLoad(&slots[slot * {{ pieces }}u + {{ i }}u]);
+    let piece{{ i }} = atomicLoad(&slots[slot * {{ slot_bytes // 4 }}u + {{ i }}u]);
     {% endfor %}
-    let bits = ItemBits({% for i in range(0, pieces, 2) %}(piece{{ i }} & 0xffffu) | (piece{{ i + 1 }} << 16u), {% endfor %});
+    let bits = {{ "vec2u" if item == "vec2u" else "u32" }}({% for i in range(0, pieces, 2) %}(piece{{ i }} & 0xffffu) | (piece{{ i + 1 }} << 16u), {% endfor %});
     // The states have no bit in common, so a disagreement reads as pending.
     let state = (piece0{% for i in range(1, pieces) %} & piece{{ i }}{% endfor %}) >> 16u;
-    return Status(state, from_bits(bits));
+    return Status(state, bitcast<Item>(bits));
 }
 {% endif %}

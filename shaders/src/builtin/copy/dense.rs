@@ -48,7 +48,7 @@ pub(in crate::builtin) fn fill(
     nest: &Nest<1>,
     pattern: [u32; 4],
 ) -> Result<(), PlanError> {
-    let block = tuning::of(planner.target).fill;
+    let block = block_for(planner, nest, tuning::of(planner.target).fill);
     let (dst, begin, end) = run(nest, 0);
     Launch {
         kernel: Kernel::Dense(Dense {
@@ -64,7 +64,7 @@ pub(in crate::builtin) fn fill(
 }
 
 pub(super) fn copy(planner: &mut Planner<'_>, nest: &Nest<2>) -> Result<(), PlanError> {
-    let block = tuning::of(planner.target).copy;
+    let block = block_for(planner, nest, tuning::of(planner.target).copy);
     let (dst, begin, end) = run(nest, 0);
     let (src, src_begin, src_end) = run(nest, 1);
     let distance = src_begin as i32 - begin as i32;
@@ -89,6 +89,21 @@ pub(super) fn copy(planner: &mut Planner<'_>, nest: &Nest<2>) -> Result<(), Plan
         cost: 2 * u64::from(end - begin),
     }
     .plan(planner)
+}
+
+/// Buffers too large for the device's address cache need more accesses in flight than `usual`.
+fn block_for<const N: usize>(planner: &Planner<'_>, nest: &Nest<N>, usual: Block) -> Block {
+    let tuning = tuning::of(planner.target);
+    let bytes: u64 = nest
+        .places
+        .iter()
+        .map(|place| planner.extent(place.memory).len)
+        .sum();
+    if bytes > tuning.huge_bytes {
+        tuning.huge
+    } else {
+        usual
+    }
 }
 
 /// An operand's window, and the bytes of it at which the run begins and ends.

@@ -20,9 +20,9 @@ pub(in crate::builtin) struct Transpose {
 }
 
 impl Transpose {
-    /// Wide elements get a smaller tile, so that it takes no more workgroup memory.
+    /// The widest elements get a smaller tile, so that it fits the least workgroup memory.
     fn side(self) -> u16 {
-        if self.width > 4 {
+        if self.width > 8 {
             self.tile.side / 2
         } else {
             self.tile.side

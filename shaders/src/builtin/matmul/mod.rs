@@ -12,8 +12,11 @@ use super::copy::{copy, strided};
 use super::fill::fill;
 use super::nest::{Axis, Nest, Place, Window, count};
 use super::overlap::{access_bytes, disjoint, scratch_like};
-use crate::{Aspect, DType, Memory, PlanError, Planner, View};
+use crate::{Aspect, DType, Memory, PlanError, Planner, Target, View};
 use shape::{Form, Method};
+
+/// More than any buffer holds: only broadcast inputs come near it.
+const MAX_K: u64 = 1 << 40;
 
 const N: usize = 0;
 const M: usize = 1;
@@ -32,19 +35,14 @@ pub fn matmul(
     b: &View,
     dtype: DType,
 ) -> Result<(), PlanError> {
-    let aspect = if dtype.is_float() {
-        Aspect::Fp64
-    } else {
-        Aspect::Int64
-    };
-    if dtype.size() == 8 && !planner.target.aspects.has(aspect) {
-        return Err(PlanError::MissingAspect {
-            what: format!("matmul of {dtype}"),
-            aspect,
-        });
-    }
+    check(planner.target, dtype)?;
     if dst.shape.contains(&0) || a.shape.contains(&0) {
         return fill(planner, dst, [0; 16]);
+    }
+    if let Some(k) = a.shape.last().filter(|&&k| k > MAX_K) {
+        return Err(PlanError::Limit(format!(
+            "matmul sums over {k} elements, but the most is {MAX_K}"
+        )));
     }
     let dtype = dtype.unsigned();
     let is_apart = |input| disjoint(dst, input, access_bytes(dst));
@@ -66,8 +64,24 @@ pub fn matmul(
     copy(planner, dst, &sums)
 }
 
+/// Only the 64-bit types need an aspect.
+pub(super) fn check(target: &Target, dtype: DType) -> Result<(), PlanError> {
+    let aspect = if dtype.is_float() {
+        Aspect::Fp64
+    } else {
+        Aspect::Int64
+    };
+    if dtype.size() == 8 && !target.aspects.has(aspect) {
+        return Err(PlanError::MissingAspect {
+            what: format!("matmul of {dtype}"),
+            aspect,
+        });
+    }
+    Ok(())
+}
+
 /// The type in which products of `dtype` are summed.
-fn sum_type(dtype: DType) -> DType {
+pub(super) fn sum_type(dtype: DType) -> DType {
     match dtype {
         DType::F16 => DType::F32,
         DType::U8 | DType::U16 => DType::U32,

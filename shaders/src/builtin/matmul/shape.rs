@@ -4,7 +4,7 @@ use super::{BATCH, DST, K, M, N, dot, tiled};
 use crate::builtin::lanes::Lanes;
 use crate::builtin::launch::Rank;
 use crate::builtin::nest::{Nest, count};
-use crate::builtin::tuning::{self, Tile, Tuning};
+use crate::builtin::tuning::{self, RatedTile, Tile, Tuning};
 use crate::{DType, Target};
 
 /// The most terms that an invocation sums in one dispatch. It keeps loops far from the 65535
@@ -58,36 +58,42 @@ pub(super) fn choose(target: &Target, nest: &Nest<3>, dtype: DType) -> Form {
     if padded >= MAX_WASTE * m * n * depth {
         return dot_form(tuning, shape, dot::lanes(target, nest));
     }
-    let has_all_tiles = tiled::is_tuned(dtype) && Rank::of(&nest.axes[BATCH..]) != Rank::High;
-    let tiles = if has_all_tiles {
-        tuning.tiles
-    } else {
-        &tuning.tiles[..1]
-    };
-    let mut best = (f32::INFINITY, tiled_form(shape, smallest, 1));
-    for rated in tiles {
-        let groups = rated.tile.count(m, n) * batch;
-        let most = (4 * tuning.cores / groups)
-            .min(k / 32)
-            .min(shape.max_chunks)
-            .max(1);
-        for chunks in (0..)
-            .map(|bits| 1 << bits)
-            .take_while(|&chunks| chunks <= most)
-        {
-            let form = tiled_form(shape, rated.tile, chunks);
-            let per_core = (groups * chunks).div_ceil(tuning.cores) as f32;
-            let time = per_core * (rated.tile.area() * (k / chunks + 32)) as f32 / rated.speed
-                + if chunks > 1 { 400000.0 } else { 0.0 };
+    let tiles = tiled::tiles(tuning, dtype, Rank::of(&nest.axes[BATCH..]));
+    fastest_tiled_form(tuning, tiles, shape)
+}
+
+/// Tries each tile with k in 1, 2, 4, ... chunks, until the device is full several times over.
+fn fastest_tiled_form(tuning: &Tuning, tiles: &[RatedTile], shape: Shape) -> Form {
+    let mut best = (u64::MAX, tiles[0].tile, 1);
+    for &RatedTile {
+        tile,
+        shared_time,
+        lone_time,
+    } in tiles
+    {
+        let groups = tile.count(shape.m, shape.n) * shape.batch;
+        let mut chunks = 1;
+        loop {
+            let per_core = (groups * chunks).div_ceil(tuning.cores);
+            let step_time = (per_core * shared_time).max(lone_time);
+            let steps = shape.k.div_ceil(chunks) + tuning.tile_overhead_steps;
+            let partials = chunks * shape.m * shape.n * shape.batch;
+            let sum_time = if chunks > 1 {
+                tuning.split_time + partials / tuning.partials_per_ns
+            } else {
+                0
+            };
+            let time = step_time.saturating_mul(steps).saturating_add(sum_time);
             if time < best.0 {
-                best = (time, form);
+                best = (time, tile, chunks);
+            }
+            chunks *= 2;
+            if per_core >= 8 || chunks > shape.max_chunks || steps * step_time < tuning.split_time {
+                break;
             }
         }
     }
-    best.1
-}
-
-fn tiled_form(shape: Shape, tile: Tile, chunks: u64) -> Form {
+    let (_, tile, chunks) = best;
     let chunk_len = chunk_len(shape.k, chunks, MAX_DEPTH, tile.depth.into());
     Form {
         method: Method::Tiled(tile),

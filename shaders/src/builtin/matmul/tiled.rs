@@ -5,7 +5,7 @@ use minijinja::context;
 use super::{A, B, BATCH, DST, K, M, N, Product, operands_context};
 use crate::builtin::launch::{Launch, Params, Rank};
 use crate::builtin::nest::{Nest, count};
-use crate::builtin::tuning::Tile;
+use crate::builtin::tuning::{RatedTile, Tile, Tuning};
 use crate::builtin::{Kernel, template};
 use crate::{DType, PlanError, Planner};
 
@@ -28,7 +28,13 @@ impl Tiled {
     pub fn source(self) -> Result<String, PlanError> {
         let Tile { size, each, depth } = self.tile;
         let panel = |name: &str, i: usize| {
-            context! { name, size => size[i], each => each[i], is_along_k => self.is_along_k[i] }
+            context! {
+                name,
+                size => size[i],
+                each => each[i],
+                is_along_k => self.is_along_k[i],
+                is_scattered => self.is_along_k[i] && self.is_vector,
+            }
         };
         let context = context! {
             inputs => vec!["a", "b"],
@@ -44,9 +50,18 @@ impl Tiled {
     }
 }
 
-/// Whether `dtype` has the vector form and every tile. Other types get the smallest tile only.
+/// Whether `dtype` has the vector form and every tile.
 pub(in crate::builtin) fn is_tuned(dtype: DType) -> bool {
     matches!(dtype, DType::F16 | DType::F32 | DType::U32)
+}
+
+/// The tiles to choose from. Rare cases get only the smallest, which keeps the variants few.
+pub(in crate::builtin) fn tiles(tuning: &Tuning, dtype: DType, rank: Rank) -> &'static [RatedTile] {
+    if is_tuned(dtype) && rank != Rank::High {
+        tuning.tiles
+    } else {
+        &tuning.tiles[..1]
+    }
 }
 
 /// Whether an operand is made of whole aligned vectors along `axis`.

@@ -43,6 +43,7 @@ impl Chained {
             rank => self.rank.axes(),
             threads => self.block().threads,
             items => self.block().items,
+            slot_bytes => self.chain.slot_bytes,
             max_polls => self.chain.max_polls,
             takes_tickets => self.chain.takes_tickets,
             min_lanes => target.min_subgroup_size,
@@ -67,6 +68,7 @@ impl Reset {
             has_seeds => self.seeds.is_some(),
             is_one_word => is_one_word(target, self.element),
             rank => self.seeds.map_or(0, Rank::axes),
+            slot_bytes => tuning::of(target).scan_chain.slot_bytes,
             threads => RESET_THREADS,
             ..self.element.context()
         };
@@ -74,21 +76,24 @@ impl Reset {
     }
 }
 
-/// Whether a tile's status is one 64-bit atomic. Either way it is twice as wide as an item.
+/// Whether a tile's status is one 64-bit atomic.
 fn is_one_word(target: &Target, element: Element) -> bool {
     element.item_width() == 4
         && target.aspects.has(Aspect::Int64)
         && target.aspects.has(Aspect::Atomic64)
 }
 
-/// Whether this form can run, and beats the portable one with its `layout`.
+/// A status holds the bits of an item, and naga cannot get at those of an `f64` on Direct3D.
+pub(in crate::builtin) fn can_run(target: &Target, element: Element) -> bool {
+    target.aspects.has(Aspect::Subgroups) && !element.is_f64_arithmetic()
+}
+
+/// Whether this form applies, and beats the portable one with its `layout`.
 pub(super) fn suits(target: &Target, nest: &Nest<3>, pass: Pass, layout: Layout) -> bool {
     let tile = 4 * tuning::of(target).scan_chain.block.span();
     // The fallback reads tiles that their owners may already have written, so not in place.
-    // The only way to the bits of an `f64`, for its status, is through a 64-bit integer.
     !pass.in_place
-        && target.aspects.has(Aspect::Subgroups)
-        && (!pass.element.is_f64_arithmetic() || target.aspects.has(Aspect::Int64))
+        && can_run(target, pass.element)
         && layout.lanes.adjacent
         && nest.axes[0].len > if layout.chunks > 1 { tile } else { 4 * tile }
         && Rank::of(&nest.axes[1..]) != Rank::High
@@ -107,7 +112,7 @@ pub(super) fn scan(planner: &mut Planner<'_>, nest: &Nest<3>, pass: Pass) -> Res
     let lines = count(across);
     let tiles_per_line = along.len.div_ceil(4 * kernel.block().span());
     let slots = 1 + lines * (tiles_per_line + 1);
-    let slot_width = 2 * pass.element.item_width();
+    let slot_width = u32::from(kernel.chain.slot_bytes);
     let bytes = slots * u64::from(slot_width);
     let status = Window::new(
         Place::start(planner.scratch(bytes), slot_width),
