@@ -31,13 +31,18 @@ impl<T: Lane> Block<T> {
 
 /// A view of a lane's bits. `()` stands for an operand that an operation does not have.
 pub(crate) trait Lane: Copy + 'static {
+    /// Whether it is a 32-bit integer.
+    const HAS_RAMPS: bool;
+
     fn from_word(word: u64) -> Self;
     fn word(self) -> u64;
 }
 
 macro_rules! lane {
-    ($($type:ty: $from:expr, $to:expr;)*) => {$(
+    ($($type:ty: $ramps:literal, $from:expr, $to:expr;)*) => {$(
         impl Lane for $type {
+            const HAS_RAMPS: bool = $ramps;
+
             #[inline(always)]
             fn from_word(word: u64) -> Self {
                 $from(word)
@@ -51,15 +56,15 @@ macro_rules! lane {
 }
 
 lane! {
-    (): |_| (), |()| 0;
-    u8: |word| word as u8, u64::from;
-    u16: |word| word as u16, u64::from;
-    u32: |word| word as u32, u64::from;
-    i32: |word| word as i32, |value| u64::from(value as u32);
-    f32: |word| f32::from_bits(word as u32), |value: f32| u64::from(value.to_bits());
-    u64: u64::from, u64::from;
-    i64: |word| word as i64, i64::cast_unsigned;
-    f64: f64::from_bits, f64::to_bits;
+    (): false, |_| (), |()| 0;
+    u8: false, |word| word as u8, u64::from;
+    u16: false, |word| word as u16, u64::from;
+    u32: true, |word| word as u32, u64::from;
+    i32: true, |word| word as i32, |value| u64::from(value as u32);
+    f32: false, |word| f32::from_bits(word as u32), |value: f32| u64::from(value.to_bits());
+    u64: false, u64::from, u64::from;
+    i64: false, |word| word as i64, i64::cast_unsigned;
+    f64: false, f64::from_bits, f64::to_bits;
 }
 
 /// One value for each lane. What inactive lanes hold means nothing, unless it is a variable.
@@ -67,15 +72,44 @@ lane! {
 pub(crate) struct Register {
     /// Room for 64 bits for each lane, aligned like a [`Block`]. Null for a constant.
     pub column: *mut u8,
-    /// The value of every lane, if `uniform` is set. The column is stale then.
+    /// The value of the first lane, and how much each lane adds to it, if the form says so.
     pub value: u64,
-    pub uniform: bool,
+    pub step: u32,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// Every lane has the same value. The column is stale.
+    Uniform,
+    /// The lanes have 32-bit values at equal steps, which wrap. The column is stale.
+    Ramp,
+    /// A ramp that has been written to the column too.
+    FilledRamp,
+    Column,
 }
 
 impl Register {
     #[inline(always)]
+    pub fn is_uniform(&self) -> bool {
+        self.form == Form::Uniform
+    }
+
+    #[inline(always)]
     pub fn set_uniform(&mut self, value: u64) {
-        (self.value, self.uniform) = (value, true);
+        (self.value, self.step, self.form) = (value, 0, Form::Uniform);
+    }
+
+    #[inline(always)]
+    pub fn set_ramp(&mut self, first: u32, step: u32) {
+        let form = if step == 0 { Form::Uniform } else { Form::Ramp };
+        (self.value, self.step, self.form) = (first.into(), step, form);
+    }
+
+    /// The value in a lane of a ramp or of 32 uniform bits, before it wraps.
+    #[inline(always)]
+    pub fn ramp_at(&self, lane: usize) -> u64 {
+        u64::from(self.value as u32) + u64::from(self.step) * lane as u64
     }
 
     /// What [`Self::blocks`] needs to stand in for the column of a uniform register.
@@ -86,7 +120,7 @@ impl Register {
 
     #[inline(always)]
     pub fn blocks<'a, T: Lane>(&self, splat: &'a Block<T>) -> Blocks<'a, T> {
-        let (first, index_mask) = match self.uniform {
+        let (first, index_mask) = match self.is_uniform() {
             true => (&raw const *splat, 0),
             false => (self.column.cast_const().cast(), usize::MAX),
         };
@@ -107,11 +141,11 @@ pub(crate) struct Blocks<'a, T> {
 
 impl<T: Lane> Blocks<'_, T> {
     /// # Safety
-    /// The register's column must have that block.
+    /// The register's column must have that block, and not be written while it is borrowed.
     #[inline(always)]
-    pub unsafe fn get(&self, block: usize) -> [T; BLOCK] {
+    pub unsafe fn get(&self, block: usize) -> &[T; BLOCK] {
         // SAFETY: this is either the splat or a block of the column.
-        unsafe { self.first.add(block & self.index_mask).read().0 }
+        unsafe { &(*self.first.add(block & self.index_mask)).0 }
     }
 }
 
@@ -125,18 +159,34 @@ pub(crate) trait Formula {
     fn apply(a: Self::A, b: Self::B, c: Self::C) -> Self::Output;
 }
 
+/// What an operation on integers makes of ramps, which only its first two operands may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trend {
+    None,
+    /// A ramp.
+    Sum,
+    /// A ramp, if one operand is uniform.
+    Product,
+    /// It changes at most once as one operand rises.
+    Comparison,
+    /// A ramp as the first operand rises, or both for a sum, until it gives a stray offset.
+    Offset,
+}
+
 /// A [`Formula`] compiled for uniform and for varying operands.
 pub(crate) struct Op {
     /// Whether the result has 64 bits.
     pub wide: bool,
+    pub trend: Trend,
     pub scalar: fn(u64, u64, u64) -> u64,
     /// Writes some blocks of a column, which every operand that varies must have too.
     pub vector: unsafe fn(Simd, *mut u8, [&Register; 3], Range<usize>),
 }
 
 impl Op {
-    pub const fn of<F: Formula>() -> Self {
+    pub const fn of<F: Formula>(trend: Trend) -> Self {
         Self {
+            trend: if F::A::HAS_RAMPS { trend } else { Trend::None },
             wide: size_of::<F::Output>() == 8,
             scalar: |a, b, c| {
                 F::apply(Lane::from_word(a), Lane::from_word(b), Lane::from_word(c)).word()
@@ -171,7 +221,7 @@ unsafe fn apply_to_blocks<F: Formula>(
                 one_vector_per_iteration();
                 // SAFETY: the caller passes blocks that all the columns have.
                 unsafe {
-                    let (a, b, c) = (a.get(block), b.get(block), c.get(block));
+                    let (a, b, c) = (*a.get(block), *b.get(block), *c.get(block));
                     let results = Block::from_fn(
                         #[inline(always)]
                         |i| F::apply(a[i], b[i], c[i]),
@@ -184,14 +234,18 @@ unsafe fn apply_to_blocks<F: Formula>(
 }
 
 /// Makes a `&'static Op` from what looks like a closure with all its types spelled out.
+/// Its [`Trend`] may come first.
 macro_rules! op {
-    (|$a:tt: $A:ty| -> $R:ty $body:block) => {
-        op!(|$a: $A, _: (), _: ()| -> $R $body)
+    ($($trend:ident)? |$a:tt: $A:ty| -> $R:ty $body:block) => {
+        op!($($trend)? |$a: $A, _: (), _: ()| -> $R $body)
     };
-    (|$a:tt: $A:ty, $b:tt: $B:ty| -> $R:ty $body:block) => {
-        op!(|$a: $A, $b: $B, _: ()| -> $R $body)
+    ($($trend:ident)? |$a:tt: $A:ty, $b:tt: $B:ty| -> $R:ty $body:block) => {
+        op!($($trend)? |$a: $A, $b: $B, _: ()| -> $R $body)
     };
-    (|$a:tt: $A:ty, $b:tt: $B:ty, $c:tt: $C:ty| -> $R:ty $body:block) => {{
+    (|$a:tt: $A:ty, $b:tt: $B:ty, $c:tt: $C:ty| -> $R:ty $body:block) => {
+        op!(None |$a: $A, $b: $B, $c: $C| -> $R $body)
+    };
+    ($trend:ident |$a:tt: $A:ty, $b:tt: $B:ty, $c:tt: $C:ty| -> $R:ty $body:block) => {{
         struct This;
         impl $crate::lanes::Formula for This {
             type A = $A;
@@ -202,7 +256,7 @@ macro_rules! op {
             #[inline(always)]
             fn apply($a: $A, $b: $B, $c: $C) -> $R $body
         }
-        static OP: $crate::lanes::Op = $crate::lanes::Op::of::<This>();
+        static OP: $crate::lanes::Op = $crate::lanes::Op::of::<This>($crate::lanes::Trend::$trend);
         &OP
     }};
 }

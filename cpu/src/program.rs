@@ -74,6 +74,15 @@ pub(crate) enum Instr {
         src: Reg,
         at: Location,
     },
+    /// Four adjacent words at once, such as a `vec4f`, from memory that is not private.
+    LoadQuad {
+        dst: [Reg; 4],
+        at: Location,
+    },
+    StoreQuad {
+        src: [Reg; 4],
+        at: Location,
+    },
     /// Reads `old` into `dst`, and replaces it with `op(old, args..)` if there is an `op`.
     Atomic {
         dst: Reg,
@@ -143,8 +152,8 @@ pub(crate) enum Instr {
 }
 
 impl Instr {
-    /// The register that it writes.
-    pub fn output(&mut self) -> Option<&mut Reg> {
+    /// The registers that it writes.
+    pub fn outputs(&mut self) -> &mut [Reg] {
         match self {
             Self::Compute { dst, .. }
             | Self::Copy { dst, .. }
@@ -153,8 +162,9 @@ impl Instr {
             | Self::Load { dst, .. }
             | Self::Atomic { dst, .. }
             | Self::Collective { dst, .. }
-            | Self::Shuffle { dst, .. } => Some(dst),
-            _ => None,
+            | Self::Shuffle { dst, .. } => std::slice::from_mut(dst),
+            Self::LoadQuad { dst, .. } => dst,
+            _ => &mut [],
         }
     }
 
@@ -166,7 +176,13 @@ impl Instr {
             | Self::Assign { src, .. }
             | Self::Size { region: src, .. }
             | Self::Park { condition: src, .. } => &mut [src],
-            Self::Load { at, .. } => &mut [&mut at.region, &mut at.offset],
+            Self::StoreQuad {
+                src: [x, y, z, w],
+                at,
+            } => &mut [x, y, z, w, &mut at.region, &mut at.offset],
+            Self::Load { at, .. } | Self::LoadQuad { at, .. } => {
+                &mut [&mut at.region, &mut at.offset]
+            }
             Self::Store { src, at } => &mut [src, &mut at.region, &mut at.offset],
             Self::Atomic {
                 at, args: [a, b], ..
@@ -234,6 +250,8 @@ pub(crate) struct Symbols {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Inputs<R> {
     pub local_index: R,
+    /// The global id along `x`, for workgroups that extend along no other axis.
+    pub global_x: R,
     pub group_id: [R; 3],
     pub group_count: [R; 3],
 }

@@ -1,5 +1,8 @@
 //! Runs portable loops with the widest vector instructions that the processor has.
 
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64 as x86;
+
 /// A set of vector instructions that this processor is known to have.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Simd(Level);
@@ -39,6 +42,15 @@ impl Simd {
     /// `body`, and whatever it calls in its loops, must be `#[inline(always)]`.
     #[inline(always)]
     pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        self.specialize(
+            #[inline(always)]
+            |_| body(),
+        )
+    }
+
+    /// Like [`Self::run`], passing `self` as a constant so that its other methods cost no branch.
+    #[inline(always)]
+    pub fn specialize<R>(self, body: impl FnOnce(Self) -> R) -> R {
         match self.0 {
             Level::Baseline => baseline(body),
             // SAFETY: `detect` alone makes this level, after finding its features.
@@ -49,24 +61,84 @@ impl Simd {
             Level::Avx512 => unsafe { avx512(body) },
         }
     }
+
+    /// A bit for each lane whose value is `first + lane * step`, with wrapping.
+    ///
+    /// LLVM does not vectorise loops that pack or unpack bits well, hence this method and the next.
+    #[inline(always)]
+    pub fn in_sequence(self, values: &[u32; 16], first: u32, step: u32) -> u16 {
+        let mut steps = [0; 16];
+        for (lane, total) in (0u32..).zip(&mut steps) {
+            *total = lane.wrapping_mul(step);
+        }
+        match self.0 {
+            Level::Baseline => (0..16).fold(0, |bits, lane| {
+                bits | u16::from(values[lane] == first.wrapping_add(steps[lane])) << lane
+            }),
+            // SAFETY: the processor has the instructions, and each half of the arrays is 32 bytes.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe {
+                let mut bits = 0;
+                for half in [0, 8] {
+                    let steps = x86::_mm256_loadu_si256(steps[half..].as_ptr().cast());
+                    let expected =
+                        x86::_mm256_add_epi32(x86::_mm256_set1_epi32(first as i32), steps);
+                    let values = x86::_mm256_loadu_si256(values[half..].as_ptr().cast());
+                    let equal = x86::_mm256_castsi256_ps(x86::_mm256_cmpeq_epi32(values, expected));
+                    bits |= (x86::_mm256_movemask_ps(equal) as u16) << half;
+                }
+                bits
+            },
+            // SAFETY: the processor has the instructions, and the arrays are 64 bytes.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe {
+                let steps = x86::_mm512_loadu_si512(steps.as_ptr().cast());
+                let expected = x86::_mm512_add_epi32(x86::_mm512_set1_epi32(first as i32), steps);
+                x86::_mm512_cmpeq_epi32_mask(
+                    x86::_mm512_loadu_si512(values.as_ptr().cast()),
+                    expected,
+                )
+            },
+        }
+    }
+
+    /// Copies the elements whose bits are set in `lanes`, and touches no others.
+    ///
+    /// # Safety
+    /// Those elements must be readable at `from` and writable at `to`; the rest need not exist.
+    #[inline(always)]
+    pub unsafe fn copy_lanes<T>(self, to: *mut T, from: *const T, lanes: u16) {
+        // SAFETY: the processor has the instructions, which skip the other lanes.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if let (Level::Avx512, 4) = (self.0, size_of::<T>()) {
+                let values = x86::_mm512_maskz_loadu_epi32(lanes, from.cast());
+                return x86::_mm512_mask_storeu_epi32(to.cast(), lanes, values);
+            }
+            for lane in set_bits(lanes.into()) {
+                to.wrapping_add(lane)
+                    .write_unaligned(from.wrapping_add(lane).read_unaligned());
+            }
+        }
+    }
 }
 
 #[inline(never)]
-fn baseline<R>(body: impl FnOnce() -> R) -> R {
-    body()
+fn baseline<R>(body: impl FnOnce(Simd) -> R) -> R {
+    body(Simd(Level::Baseline))
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c")]
-fn avx2<R>(body: impl FnOnce() -> R) -> R {
-    body()
+fn avx2<R>(body: impl FnOnce(Simd) -> R) -> R {
+    body(Simd(Level::Avx2))
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c")]
 #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512cd")]
-fn avx512<R>(body: impl FnOnce() -> R) -> R {
-    body()
+fn avx512<R>(body: impl FnOnce(Simd) -> R) -> R {
+    body(Simd(Level::Avx512))
 }
 
 /// Marks a loop whose body is one vector's worth of work.
@@ -75,4 +147,14 @@ fn avx512<R>(body: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub(crate) fn one_vector_per_iteration() {
     std::hint::black_box(());
+}
+
+/// The positions of the ones in `bits`, from the lowest.
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }

@@ -2,6 +2,8 @@
 //!
 //! 16-bit types are widened, computed in 32 bits and narrowed again.
 
+use std::hint::select_unpredictable;
+
 use naga::{BinaryOperator as Binary, Literal, Scalar, ScalarKind, UnaryOperator};
 
 use super::builder::{Builder, ONE, ZERO};
@@ -104,20 +106,28 @@ pub(super) fn operator(operator: Binary, scalar: Scalar) -> &'static Op {
         Binary::NotEqual if float => {
             typed!(floats scalar, T => op!(|a: T, b: T| -> u32 { (a != b).into() }))
         }
-        Binary::Add => typed!(bits scalar, T => op!(|a: T, b: T| -> T { a.wrapping_add(b) })),
-        Binary::Subtract => typed!(bits scalar, T => op!(|a: T, b: T| -> T { a.wrapping_sub(b) })),
-        Binary::Multiply => typed!(bits scalar, T => op!(|a: T, b: T| -> T { a.wrapping_mul(b) })),
+        Binary::Add => typed!(bits scalar, T => op!(Sum |a: T, b: T| -> T { a.wrapping_add(b) })),
+        Binary::Subtract => {
+            typed!(bits scalar, T => op!(Sum |a: T, b: T| -> T { a.wrapping_sub(b) }))
+        }
+        Binary::Multiply => {
+            typed!(bits scalar, T => op!(Product |a: T, b: T| -> T { a.wrapping_mul(b) }))
+        }
         Binary::Divide => typed!(integers scalar, T => op!(|a: T, b: T| -> T { a.divide(b).0 })),
         Binary::Modulo => typed!(integers scalar, T => op!(|a: T, b: T| -> T { a.divide(b).1 })),
         Binary::Equal => typed!(bits scalar, T => op!(|a: T, b: T| -> u32 { (a == b).into() })),
         Binary::NotEqual => typed!(bits scalar, T => op!(|a: T, b: T| -> u32 { (a != b).into() })),
-        Binary::Less => typed!(numbers scalar, T => op!(|a: T, b: T| -> u32 { (a < b).into() })),
-        Binary::LessEqual => {
-            typed!(numbers scalar, T => op!(|a: T, b: T| -> u32 { (a <= b).into() }))
+        Binary::Less => {
+            typed!(numbers scalar, T => op!(Comparison |a: T, b: T| -> u32 { (a < b).into() }))
         }
-        Binary::Greater => typed!(numbers scalar, T => op!(|a: T, b: T| -> u32 { (a > b).into() })),
+        Binary::LessEqual => {
+            typed!(numbers scalar, T => op!(Comparison |a: T, b: T| -> u32 { (a <= b).into() }))
+        }
+        Binary::Greater => {
+            typed!(numbers scalar, T => op!(Comparison |a: T, b: T| -> u32 { (a > b).into() }))
+        }
         Binary::GreaterEqual => {
-            typed!(numbers scalar, T => op!(|a: T, b: T| -> u32 { (a >= b).into() }))
+            typed!(numbers scalar, T => op!(Comparison |a: T, b: T| -> u32 { (a >= b).into() }))
         }
         Binary::And | Binary::LogicalAnd => {
             typed!(bits scalar, T => op!(|a: T, b: T| -> T { a & b }))
@@ -185,9 +195,9 @@ fn conversion(from: Scalar, to: Scalar) -> &'static Op {
             rounded if rounded as u128 > T::MAX as u128 => rounded.next_down(),
             exact => exact,
         };
-        let number = if a.is_nan() { 0.0 } else { a };
+        let number = select_unpredictable(a.is_nan(), 0.0, a.clamp(T::MIN as F, GREATEST));
         // SAFETY: it is a number within the range of the type.
-        unsafe { number.clamp(T::MIN as F, GREATEST).to_int_unchecked() }
+        unsafe { number.to_int_unchecked() }
     })))
 }
 

@@ -131,6 +131,10 @@ impl<'m> Compiler<'m> {
                 };
                 size.into_iter().map(coordinate).collect()
             }
+            BuiltIn::GlobalInvocationId if size[1..] == [1, 1] => {
+                let [_, y, z] = self.inputs.group_id;
+                smallvec![self.inputs.global_x, y, z]
+            }
             BuiltIn::GlobalInvocationId => {
                 let size = self.built_in(BuiltIn::WorkGroupSize)?;
                 let origin = self

@@ -68,7 +68,8 @@ fn drop_dead_code(code: &mut Vec<Instr>, roles: &[Role]) {
             Instr::Enter { scope } => return assigned_scopes.contains(&scope),
             Instr::Atomic { .. } => {}
             _ => {
-                if instr.output().is_some_and(|dst| !is_read[dst.index()]) {
+                let outputs = instr.outputs();
+                if !outputs.is_empty() && outputs.iter().all(|dst| !is_read[dst.index()]) {
                     return false;
                 }
             }
@@ -106,7 +107,7 @@ fn last_uses(code: &[Instr], registers: usize, labels: usize) -> Vec<usize> {
             last[reg.index()] = end.max(last[reg.index()]);
         };
         instr.inputs(&mut touch);
-        instr.output().map(touch);
+        instr.outputs().iter_mut().for_each(touch);
     }
     last
 }
@@ -128,7 +129,10 @@ fn read_variables_in_place(code: &mut Vec<Instr>, roles: &[Role], labels: usize)
                     source[dst.index()] = src;
                 }
             }
-            _ => _ = instr.output().map(|dst| next_write[dst.index()] = position),
+            _ => instr
+                .outputs()
+                .iter()
+                .for_each(|dst| next_write[dst.index()] = position),
         }
     }
     code.retain_mut(|instr| {
@@ -182,7 +186,7 @@ fn allocate(
             });
         };
         instr.inputs(&mut rename);
-        instr.output().map(rename);
+        instr.outputs().iter_mut().for_each(rename);
         while in_use.first().is_some_and(|&(end, _)| end <= position) {
             free.extend(in_use.pop_first().map(|(_, column)| column));
         }

@@ -142,7 +142,7 @@ impl<'m> Compiler<'m> {
             ),
             _ => self.code.widen(scalar, index),
         };
-        let scale = op!(|i: u32, len: u32, stride: u32| -> u32 {
+        let scale = op!(Offset |i: u32, len: u32, stride: u32| -> u32 {
             if i < len {
                 i.wrapping_mul(stride)
             } else {
@@ -159,7 +159,7 @@ impl<'m> Compiler<'m> {
 
     pub fn add_offsets(&mut self, a: Reg, b: Reg) -> Reg {
         self.code.compute(
-            op!(|a: u32, b: u32| -> u32 { a.saturating_add(b) }),
+            op!(Offset |a: u32, b: u32| -> u32 { a.saturating_add(b) }),
             &[a, b],
         )
     }
@@ -215,6 +215,14 @@ impl<'m> Compiler<'m> {
         at
     }
 
+    /// The location of a vector that can be moved in one step.
+    fn quad(&mut self, vector: Address<'m>) -> Option<Location> {
+        let private = matches!(self.region_of(vector)?.place, Place::Private(_));
+        let quad = matches!(vector.shape, Shape::Vector(4, Scalar { width: 4, .. }));
+        (quad && !private && !self.options.check)
+            .then(|| self.access(vector, (0, Shape::Scalar(U32)), false))
+    }
+
     pub fn load(&mut self, pointer: &Pointer<'m>) -> Result<Value<'m>, Error> {
         let whole = match pointer {
             Pointer::Registers(variables, _) => {
@@ -234,6 +242,11 @@ impl<'m> Compiler<'m> {
             self.copy(snapshot, whole)?;
             return Ok(Value::Stored(snapshot));
         }
+        if let Some(at) = self.quad(whole).filter(|_| !unchanging) {
+            let dst = [(); 4].map(|()| self.code.register(Role::Temporary));
+            self.code.code.push(Instr::LoadQuad { dst, at });
+            return Ok(Value::Scalars(dst.into()));
+        }
         let mut scalars = Scalars::new();
         for leaf in self.leaves(whole.shape)? {
             let at = self.access(whole, leaf, false);
@@ -249,6 +262,10 @@ impl<'m> Compiler<'m> {
     pub fn store(&mut self, pointer: &Pointer<'m>, value: &Value<'m>) -> Result<(), Error> {
         match (pointer, value) {
             (Pointer::Memory(to), Value::Stored(from)) => self.copy(*to, *from)?,
+            (Pointer::Memory(to), Value::Scalars(scalars)) if let Some(at) = self.quad(*to) => {
+                let src = std::array::from_fn(|component| scalars[component]);
+                self.code.code.push(Instr::StoreQuad { src, at });
+            }
             (Pointer::Memory(to), Value::Scalars(scalars)) => {
                 for (leaf, &src) in self.leaves(to.shape)?.into_iter().zip(scalars) {
                     let at = self.access(*to, leaf, true);

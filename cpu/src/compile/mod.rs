@@ -121,6 +121,7 @@ impl<'m> Compiler<'m> {
         let mut input = |()| code.register(Role::Shared);
         let inputs = Inputs {
             local_index: input(()),
+            global_x: input(()),
             group_id: [(); 3].map(&mut input),
             group_count: [(); 3].map(input),
         };
@@ -179,6 +180,7 @@ impl<'m> Compiler<'m> {
                 .count(),
             inputs: Inputs {
                 local_index: rename(self.inputs.local_index),
+                global_x: rename(self.inputs.global_x),
                 group_id: self.inputs.group_id.map(rename),
                 group_count: self.inputs.group_count.map(rename),
             },

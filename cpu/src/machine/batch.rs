@@ -105,6 +105,15 @@ impl Batching {
         }
     }
 
+    #[inline(always)]
+    pub fn next_group(&self, [x, y, z]: [u32; 3]) -> [u32; 3] {
+        match (x + 1 < self.grid[0], y + 1 < self.grid[1]) {
+            (true, _) => [x + 1, y, z],
+            (false, true) => [0, y + 1, z],
+            (false, false) => [0, 0, z + 1],
+        }
+    }
+
     pub fn group_id(&self, group: u64) -> [u32; 3] {
         let [x, y, _] = self.grid.map(u64::from);
         [group % x, group / x % y, group / x / y].map(|coordinate| coordinate as u32)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::lanes::{BLOCK, Block, MAX_LANES};
-use crate::simd::{Simd, one_vector_per_iteration};
+use crate::simd::{Simd, set_bits};
 
 /// The bits of a block whose lanes are all in the set.
 pub(super) const WHOLE_BLOCK: u16 = u16::MAX;
@@ -50,6 +50,17 @@ impl Mask {
         self.start.into()..self.end.into()
     }
 
+    /// The lanes of [`Self::blocks`].
+    #[inline(always)]
+    pub fn span(&self) -> Range<usize> {
+        usize::from(self.start) * BLOCK..usize::from(self.end) * BLOCK
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.count = 0;
+    }
+
     #[inline(always)]
     pub fn block(&self, block: usize) -> u16 {
         self.bits[block % self.bits.len()]
@@ -87,23 +98,18 @@ impl Mask {
             end: self.end,
             ..Self::EMPTY
         };
-        let flip = if when { 0 } else { WHOLE_BLOCK };
-        taken.count = simd.run(
+        let flip = if when { WHOLE_BLOCK } else { 0 };
+        let (blocks, ours, theirs) = (self.blocks(), &mut self.bits, &mut taken.bits);
+        taken.count = simd.specialize(
             #[inline(always)]
-            || {
+            move |simd| {
                 let mut count = 0;
-                for block in self.blocks() {
-                    one_vector_per_iteration();
+                for block in blocks {
                     // SAFETY: the caller's promise.
-                    let conditions = unsafe { conditions.add(block).read().0 };
-                    let mut set = 0u32;
-                    for (lane, condition) in conditions.into_iter().enumerate() {
-                        set |= if condition != 0 { 1 << lane } else { 0 };
-                    }
-                    let leaving = (set as u16 ^ flip) & self.bits[block];
-                    taken.bits[block] = leaving;
-                    self.bits[block] ^= leaving;
-                    count += leaving.count_ones();
+                    let unset = simd.in_sequence(unsafe { &(*conditions.add(block)).0 }, 0, 0);
+                    theirs[block] = (unset ^ flip) & ours[block];
+                    ours[block] ^= theirs[block];
+                    count += theirs[block].count_ones();
                 }
                 count
             },
@@ -124,14 +130,4 @@ impl Mask {
             }
         }
     }
-}
-
-/// The positions of the ones in `bits`, from the lowest.
-#[inline(always)]
-pub(super) fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
 }

@@ -1,12 +1,10 @@
-//! Loads, stores and atomics. Every one is checked against its region here.
+//! Loads and stores. Every one is checked against its region here.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-
-use super::mask::{Mask, WHOLE_BLOCK, set_bits};
+use super::mask::{Mask, WHOLE_BLOCK};
 use super::registers::Registers;
-use crate::lanes::{BLOCK, Block, Lane, Op};
+use crate::lanes::{BLOCK, Block, Form, Lane, Register};
 use crate::program::{Location, Reg};
-use crate::simd::one_vector_per_iteration;
+use crate::simd::{Simd, one_vector_per_iteration, set_bits};
 
 /// The memory of a region during a dispatch. It is below 4 GiB, and writable if the code writes it.
 #[derive(Clone, Copy)]
@@ -27,7 +25,7 @@ pub(super) enum Sharing {
 
 /// Where the lanes find a `T` at one [`Location`].
 #[derive(Clone, Copy)]
-struct Cells<T> {
+pub(super) struct Cells<T> {
     first: *mut T,
     /// The largest offset at which a `T` fits.
     limit: u32,
@@ -36,12 +34,20 @@ struct Cells<T> {
     per_lane: usize,
 }
 
-impl<T> Cells<T> {
-    const WIDTH: u32 = size_of::<T>() as u32;
+/// How the cells of the active lanes of a block lie. But for the last, all of them are in range.
+enum Pattern<T> {
+    /// Where the first lane's cell would be, which may be out of range if that lane is inactive.
+    Adjacent(*mut [T; BLOCK]),
+    Same(*mut T),
+    /// Every lane is active, and the memory is not private.
+    Scattered,
+    Irregular,
+}
 
+impl<T> Cells<T> {
     /// `None` if no offset fits.
     #[inline(always)]
-    fn new(window: Window, at: Location) -> Option<Self> {
+    pub fn new(window: Window, at: Location) -> Option<Self> {
         let limit = window.len.checked_sub(at.plus as usize + size_of::<T>())? as u32;
         let (copies, per_lane) = match window.sharing {
             Sharing::Lanes(lanes) => (lanes, 1),
@@ -57,105 +63,169 @@ impl<T> Cells<T> {
     }
 
     #[inline(always)]
-    fn unchecked(self, offset: u32, lane: usize) -> *mut T {
-        self.first
-            .wrapping_byte_add(offset as usize * self.copies)
-            .wrapping_add(lane * self.per_lane)
+    pub fn get(&self, offset: u32, lane: usize) -> Option<*mut T> {
+        let copies = self.first.wrapping_byte_add(offset as usize * self.copies);
+        (offset <= self.limit).then(|| copies.wrapping_add(lane * self.per_lane))
+    }
+
+    /// The first cell, if the active lanes have no gaps and their cells are adjacent and in range.
+    #[inline(always)]
+    fn run(&self, offset: &Register, active: &Mask) -> Option<*mut T> {
+        let (lanes, step) = (active.span(), size_of::<T>() * (1 - self.per_lane));
+        if offset.form == Form::Column
+            || offset.step as usize != step
+            || lanes.len() != active.count() as usize
+        {
+            return None;
+        }
+        let first = offset.ramp_at(lanes.start) as u32;
+        let last = u64::from(first) + (step * (lanes.len() - 1)) as u64;
+        self.get(first, lanes.start)
+            .filter(|_| last <= self.limit.into())
     }
 
     #[inline(always)]
-    fn get(self, offset: u32, lane: usize) -> Option<*mut T> {
-        (offset <= self.limit).then(|| self.unchecked(offset, lane))
+    fn pattern(&self, simd: Simd, offsets: &[u32; BLOCK], lanes: u16, block: usize) -> Pattern<T> {
+        // The usual case gets a copy of its own, with much of the work folded away.
+        if lanes == WHOLE_BLOCK && self.per_lane == 0 {
+            let shared = Self {
+                copies: 1,
+                per_lane: 0,
+                ..*self
+            };
+            return shared.classify(simd, offsets, WHOLE_BLOCK, block);
+        }
+        self.classify(simd, offsets, lanes, block)
     }
 
-    /// The cells of a block of lanes, if they are adjacent and in range.
     #[inline(always)]
-    fn run(self, offsets: &[u32; BLOCK], block: usize) -> Option<*mut [T; BLOCK]> {
-        let step = if self.per_lane == 0 { Self::WIDTH } else { 0 };
-        let adjacent = is_sequence(offsets, step) && offsets[0] <= offsets[BLOCK - 1];
-        let fits = adjacent && offsets[BLOCK - 1] <= self.limit;
-        fits.then(|| self.unchecked(offsets[0], block * BLOCK).cast())
-    }
-
-    #[inline(always)]
-    fn all_fit(self, offsets: &[u32; BLOCK]) -> bool {
-        offsets.iter().fold(0, |most, &offset| offset.max(most)) <= self.limit
+    fn classify(&self, simd: Simd, offsets: &[u32; BLOCK], lanes: u16, block: usize) -> Pattern<T> {
+        let (low, Some(high)) = (lanes.trailing_zeros(), lanes.checked_ilog2()) else {
+            return Pattern::Irregular;
+        };
+        let (first, last) = (
+            offsets[low as usize % BLOCK],
+            offsets[high as usize % BLOCK],
+        );
+        let cell = self.get(first, block * BLOCK + low as usize);
+        let (Some(cell), true) = (cell, last <= self.limit) else {
+            return Pattern::Irregular;
+        };
+        let adjacent = Pattern::Adjacent(cell.wrapping_sub(low as usize).cast());
+        let (step, private) = (size_of::<T>() as u32, self.per_lane != 0);
+        if first < last && !private {
+            if simd.in_sequence(offsets, first.wrapping_sub(low * step), step) & lanes == lanes {
+                return adjacent;
+            }
+        } else if simd.in_sequence(offsets, first, 0) & lanes == lanes {
+            return if private {
+                adjacent
+            } else {
+                Pattern::Same(cell)
+            };
+        }
+        if !private
+            && lanes == WHOLE_BLOCK
+            && offsets.iter().fold(0, |a, &b| b.max(a)) <= self.limit
+        {
+            return Pattern::Scattered;
+        }
+        Pattern::Irregular
     }
 }
 
+/// Reads `N` adjacent `T`s for each active lane into registers of `R`s. A read out of range gives
+/// zeros. In private memory, `N` must be one.
 #[inline(always)]
-fn is_sequence(offsets: &[u32; BLOCK], step: u32) -> bool {
-    let mut differences = 0;
-    for (lane, offset) in (0..).zip(offsets) {
-        differences |= offset ^ offsets[0].wrapping_add(lane * step);
-    }
-    differences == 0
-}
-
-/// Reads a `T` for each active lane into a register of `R`s. A read out of range gives zero.
-#[inline(always)]
-pub(super) fn load<T: Lane, R: Lane>(
+pub(super) fn load<T: Lane, R: Lane, const N: usize>(
     registers: &mut Registers,
-    dst: Reg,
+    dst: [Reg; N],
     window: Window,
     at: Location,
     active: &Mask,
 ) {
     let offset = registers[at.offset];
-    match Cells::<T>::new(window, at) {
-        None => registers[dst].set_uniform(0),
-        Some(cells) if offset.uniform && cells.per_lane == 0 => {
-            // SAFETY: the cell is within the window.
-            let read = |cell: *mut T| unsafe { cell.read_unaligned().word() };
-            registers[dst].set_uniform(cells.get(offset.value as u32, 0).map_or(0, read));
+    let cell = match Cells::<[T; N]>::new(window, at) {
+        None => None,
+        Some(cells) if offset.is_uniform() && cells.per_lane == 0 => {
+            cells.get(offset.value as u32, 0)
         }
-        Some(cells) => gather::<T, R>(registers, dst, cells, at.offset, active),
+        Some(cells) => return gather::<T, R, N>(registers, dst, cells, at.offset, active),
+    };
+    for (component, dst) in dst.into_iter().enumerate() {
+        // SAFETY: the cell is within the window.
+        let value = cell.map(|cell| unsafe { cell.read_unaligned() }[component]);
+        registers[dst].set_uniform(value.map_or(0, T::word));
     }
 }
 
-fn gather<T: Lane, R: Lane>(
+fn gather<T: Lane, R: Lane, const N: usize>(
     registers: &mut Registers,
-    dst: Reg,
-    cells: Cells<T>,
+    dst: [Reg; N],
+    cells: Cells<[T; N]>,
     offset: Reg,
     active: &Mask,
 ) {
-    let (offset, simd) = (registers[offset], registers.simd);
-    let (column, _) = registers.column::<R>(dst).as_chunks_mut::<BLOCK>();
+    assert!(N == 1 || cells.per_lane == 0);
+    if size_of::<[T; N]>() == size_of::<R>()
+        && let Some(run) = cells.run(&registers[offset], active)
+    {
+        let values = &mut registers.column::<R>(dst[0])[active.span()];
+        // SAFETY: the cells of the active lanes are in range.
+        return unsafe {
+            run.cast::<u8>()
+                .copy_to_nonoverlapping(values.as_mut_ptr().cast(), size_of_val(values))
+        };
+    }
+    let (offset, simd) = (registers.readable(offset), registers.simd);
+    let columns = dst.map(|dst| registers.output::<R>(dst));
     let widen = |value: T| R::from_word(value.word());
-    simd.run(
+    simd.specialize(
         #[inline(always)]
-        move || {
-            let splat = offset.splat::<u32>();
+        move |simd| {
+            let (splat, cells) = (offset.splat::<u32>(), cells);
             let offsets = offset.blocks(&splat);
             for block in active.blocks() {
                 one_vector_per_iteration();
-                let (bits, values) = (active.block(block), &mut column[block]);
                 // SAFETY: every column has the active blocks, and each cell is checked to be in range.
                 unsafe {
-                    let offsets = offsets.get(block);
-                    if bits == WHOLE_BLOCK {
-                        if let Some(run) = cells.run(&offsets, block) {
+                    let (offsets, lanes) = (offsets.get(block), active.block(block));
+                    let set = |lane: usize, cell: [T; N]| {
+                        for (column, value) in columns.iter().zip(cell) {
+                            (*column.add(block)).0[lane] = widen(value);
+                        }
+                    };
+                    match cells.pattern(simd, offsets, lanes, block) {
+                        Pattern::Adjacent(run) if lanes == WHOLE_BLOCK => {
                             let run = run.read_unaligned();
-                            *values = Block::from_fn(|i| widen(run[i])).0;
-                            continue;
+                            for (c, column) in columns.iter().enumerate() {
+                                column
+                                    .add(block)
+                                    .write(Block::from_fn(|lane| widen(run[lane][c])));
+                            }
                         }
-                        if cells.per_lane == 0 && cells.all_fit(&offsets) {
-                            let read = |i: usize| {
-                                widen(cells.first.byte_add(offsets[i] as usize).read_unaligned())
-                            };
-                            *values = if is_sequence(&offsets, 0) {
-                                [read(0); BLOCK]
-                            } else {
-                                Block::from_fn(read).0
-                            };
-                            continue;
+                        Pattern::Adjacent(run) if size_of::<[T; N]>() == size_of::<R>() => {
+                            simd.copy_lanes::<R>(columns[0].add(block).cast(), run.cast(), lanes);
                         }
-                    }
-                    for i in set_bits(bits.into()) {
-                        let cell = cells.get(offsets[i], block * BLOCK + i);
-                        values[i] =
-                            cell.map_or(R::from_word(0), |cell| widen(cell.read_unaligned()));
+                        Pattern::Same(cell) => {
+                            for (column, value) in columns.iter().zip(cell.read_unaligned()) {
+                                column.add(block).write(Block([widen(value); BLOCK]));
+                            }
+                        }
+                        Pattern::Scattered => {
+                            for (lane, &offset) in offsets.iter().enumerate() {
+                                set(lane, cells.first.byte_add(offset as usize).read_unaligned());
+                            }
+                        }
+                        _ => {
+                            for lane in set_bits(lanes.into()) {
+                                let cell = cells.get(offsets[lane], block * BLOCK + lane);
+                                set(
+                                    lane,
+                                    cell.map_or([T::from_word(0); N], |cell| cell.read_unaligned()),
+                                );
+                            }
+                        }
                     }
                 }
             }
@@ -163,139 +233,90 @@ fn gather<T: Lane, R: Lane>(
     );
 }
 
-/// Writes a `T` for each active lane, in the order of the lanes. A write out of range is dropped.
-pub(super) fn store<T: Lane, R: Lane>(
-    registers: &Registers,
-    src: Reg,
+/// Writes `N` adjacent `T`s for each active lane, in the order of the lanes. A write out of range
+/// is dropped. In private memory, `N` must be one.
+pub(super) fn store<T: Lane, R: Lane, const N: usize>(
+    registers: &mut Registers,
+    src: [Reg; N],
     window: Window,
     at: Location,
     active: &Mask,
 ) {
-    let Some(cells) = Cells::<T>::new(window, at) else {
+    let Some(cells) = Cells::<[T; N]>::new(window, at) else {
         return;
     };
-    let (offset, src) = (&registers[at.offset], &registers[src]);
-    let narrow = |value: R| T::from_word(value.word());
+    assert!(N == 1 || cells.per_lane == 0);
+    let src = src.map(|src| registers.readable(src));
+    if size_of::<[T; N]>() == size_of::<R>()
+        && !src[0].is_uniform()
+        && let Some(run) = cells.run(&registers[at.offset], active)
+    {
+        let (lanes, column) = (active.span(), src[0].column.cast::<R>());
+        // SAFETY: the column has the active lanes, and their cells are in range.
+        return unsafe {
+            run.cast::<u8>().copy_from_nonoverlapping(
+                column.add(lanes.start).cast(),
+                lanes.len() * size_of::<R>(),
+            )
+        };
+    }
+    let offset = registers.readable(at.offset);
     let mut blocks = active.blocks();
-    if offset.uniform && cells.per_lane == 0 {
+    if offset.is_uniform() && cells.per_lane == 0 {
         blocks.start = blocks.end - 1;
     }
-    registers.simd.run(
+    registers.simd.specialize(
         #[inline(always)]
-        move || {
-            let splats = (offset.splat::<u32>(), src.splat::<R>());
-            let (offsets, values) = (offset.blocks(&splats.0), src.blocks(&splats.1));
+        move |simd| {
+            let (splat, cells) = (offset.splat::<u32>(), cells);
+            let mut splats = [src[0].splat::<R>(); N];
+            for (splat, src) in splats.iter_mut().zip(src) {
+                *splat = src.splat();
+            }
+            let offsets = offset.blocks(&splat);
+            let columns: [_; N] = std::array::from_fn(|c| src[c].blocks(&splats[c]));
             for block in blocks {
                 one_vector_per_iteration();
-                let bits = active.block(block);
                 // SAFETY: every column has the active blocks, and each cell is checked to be in range.
                 unsafe {
-                    let (offsets, values) = (offsets.get(block), values.get(block));
-                    if bits == WHOLE_BLOCK {
-                        if let Some(run) = cells.run(&offsets, block) {
-                            run.write_unaligned(Block::from_fn(|i| narrow(values[i])).0);
-                            continue;
+                    let (offsets, lanes) = (offsets.get(block), active.block(block));
+                    let value = |lane: usize| {
+                        let mut cell = [T::from_word(0); N];
+                        for (value, column) in cell.iter_mut().zip(&columns) {
+                            *value = T::from_word(column.get(block)[lane].word());
                         }
-                        if cells.per_lane == 0 && cells.all_fit(&offsets) {
-                            for (offset, value) in offsets.into_iter().zip(values) {
+                        cell
+                    };
+                    match cells.pattern(simd, offsets, lanes, block) {
+                        Pattern::Adjacent(run) if lanes == WHOLE_BLOCK => {
+                            let mut values = [[T::from_word(0); N]; BLOCK];
+                            for (lane, cell) in values.iter_mut().enumerate() {
+                                *cell = value(lane);
+                            }
+                            run.write_unaligned(values);
+                        }
+                        Pattern::Adjacent(run) if size_of::<[T; N]>() == size_of::<R>() => {
+                            simd.copy_lanes::<R>(run.cast(), columns[0].get(block).as_ptr(), lanes);
+                        }
+                        Pattern::Same(cell) => cell.write_unaligned(value(lanes.ilog2() as usize)),
+                        Pattern::Scattered => {
+                            for (lane, &offset) in offsets.iter().enumerate() {
                                 cells
                                     .first
                                     .byte_add(offset as usize)
-                                    .write_unaligned(narrow(value));
+                                    .write_unaligned(value(lane));
                             }
-                            continue;
                         }
-                    }
-                    for i in set_bits(bits.into()) {
-                        if let Some(cell) = cells.get(offsets[i], block * BLOCK + i) {
-                            cell.write_unaligned(narrow(values[i]));
+                        _ => {
+                            for lane in set_bits(lanes.into()) {
+                                if let Some(cell) = cells.get(offsets[lane], block * BLOCK + lane) {
+                                    cell.write_unaligned(value(lane));
+                                }
+                            }
                         }
                     }
                 }
             }
         },
     );
-}
-
-/// An integer that has an atomic form.
-pub(super) trait Word: Lane + Eq {
-    /// Replaces the value in a cell with what `change` makes of it, which may be tried many times.
-    ///
-    /// # Safety
-    /// The cell must be aligned, readable, and writable if `change` changes it.
-    unsafe fn update(cell: *mut Self, sharing: Sharing, change: impl FnMut(Self) -> Self);
-}
-
-macro_rules! word {
-    ($type:ty, $atomic:ty) => {
-        impl Word for $type {
-            #[inline(always)]
-            unsafe fn update(
-                cell: *mut Self,
-                sharing: Sharing,
-                mut change: impl FnMut(Self) -> Self,
-            ) {
-                // SAFETY: the caller's promise.
-                let cell = unsafe { <$atomic>::from_ptr(cell) };
-                let mut changed = |old| Some(change(old)).filter(|&new| new != old);
-                if sharing == Sharing::Threads {
-                    // An error means only that there was nothing to write.
-                    let _ = cell.try_update(Ordering::AcqRel, Ordering::Acquire, changed);
-                } else if let Some(new) = changed(cell.load(Ordering::Relaxed)) {
-                    cell.store(new, Ordering::Relaxed);
-                }
-            }
-        }
-    };
-}
-
-word!(u32, AtomicU32);
-word!(u64, AtomicU64);
-
-/// Runs an atomic operation for each active lane, in the order of the lanes.
-pub(super) fn atomic<T: Word>(
-    registers: &mut Registers,
-    [dst, a, b]: [Reg; 3],
-    op: Option<&Op>,
-    window: Window,
-    at: Location,
-    active: &Mask,
-) {
-    let cells = Cells::<T>::new(window, at);
-    let cell = |offset| {
-        cells?
-            .get(offset, 0)
-            .filter(|cell| cell.addr().is_multiple_of(size_of::<T>()))
-    };
-    let step = |registers: &mut Registers, lane, old: T| {
-        registers.column(dst)[lane] = old;
-        let [a, b] = [a, b].map(|reg| registers.lane::<T>(reg, lane).word());
-        op.map_or(old, |op| T::from_word((op.scalar)(old.word(), a, b)))
-    };
-    let offset = registers[at.offset];
-    if offset.uniform
-        && let Some(cell) = cell(offset.value as u32)
-    {
-        // All lanes take their turns within one update, which is far cheaper than one each.
-        let change = |old: T| match op {
-            Some(_) => active
-                .lanes()
-                .fold(old, |old, lane| step(registers, lane, old)),
-            None => {
-                registers[dst].set_uniform(old.word());
-                old
-            }
-        };
-        // SAFETY: the cell is aligned and within the window.
-        return unsafe { T::update(cell, window.sharing, change) };
-    }
-    active
-        .lanes()
-        .for_each(|lane| match cell(registers.lane(at.offset, lane)) {
-            // SAFETY: as above.
-            Some(cell) => unsafe {
-                T::update(cell, window.sharing, |old| step(registers, lane, old))
-            },
-            None => registers.column(dst)[lane] = T::from_word(0),
-        });
 }

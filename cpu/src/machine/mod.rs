@@ -3,10 +3,13 @@
 //! Each thread has a machine that runs one batch of invocations after another. A value that all
 //! lanes share stays a scalar, and lanes that access adjacent addresses do so with one vector.
 
+mod atomic;
 mod batch;
 mod check;
+mod ids;
 mod mask;
 mod memory;
+mod ramp;
 mod registers;
 mod report;
 mod run;

@@ -1,11 +1,12 @@
 //! Runs batches on one thread.
 
+use super::atomic::atomic;
 use super::batch::{Batch, Batching};
 use super::check::Checker;
 use super::mask::Mask;
 use super::memory::{self, Sharing, Window};
 use super::registers::Registers;
-use super::{Dispatch, subgroup};
+use super::{Dispatch, ids, subgroup};
 use crate::Error;
 use crate::program::{EXIT, Instr, KERNEL_SCOPE, Location, Place, Program, Reg};
 use crate::scratch::Scratch;
@@ -46,8 +47,8 @@ pub(super) struct Machine<'a> {
     scope_lanes: Vec<u32>,
     returns: Vec<usize>,
     checker: Option<Box<Checker<'a>>>,
-    /// The first local index that the register of local indices is filled for.
-    filled_for: Option<usize>,
+    /// Whether the register of local indices is set for several workgroups.
+    locals_repeat: bool,
     workgroup_memory: *mut u32,
     _memory: Scratch,
 }
@@ -118,15 +119,20 @@ impl<'a> Machine<'a> {
             parked: vec![Mask::EMPTY; program.labels],
             scope_lanes: vec![0; program.scopes],
             returns: Vec::new(),
-            filled_for: None,
+            locals_repeat: false,
             workgroup_memory: shared_start.cast(),
             _memory: memory,
         })
     }
 
     pub fn run(&mut self, batch: Batch, alarm: &mut Alarm<'_>) -> Result<(), Error> {
-        self.set_local_indices(batch);
-        self.set_group_ids(batch);
+        ids::set(
+            &mut self.registers,
+            self.program,
+            self.batching,
+            batch,
+            &mut self.locals_repeat,
+        );
         let words = self.program.workgroup_bytes as usize / 4;
         // SAFETY: that is the size of the workgroup memory, which is ours and aligned.
         let shared = unsafe { std::slice::from_raw_parts_mut(self.workgroup_memory, words) };
@@ -141,51 +147,6 @@ impl<'a> Machine<'a> {
         self.active = Mask::first(batch.lanes);
         self.scope_lanes[KERNEL_SCOPE as usize] = self.active.count();
         self.interpret(alarm)
-    }
-
-    fn set_local_indices(&mut self, batch: Batch) {
-        if let Some(reg) = self.program.inputs.local_index
-            && self.filled_for.replace(batch.first_local) != Some(batch.first_local)
-        {
-            let indices = (batch.first_local as u32..self.program.invocations() as u32).cycle();
-            let lanes = self.registers.column::<u32>(reg).iter_mut();
-            lanes.zip(indices).for_each(|(lane, index)| *lane = index);
-        }
-    }
-
-    fn set_group_ids(&mut self, batch: Batch) {
-        let (first, grid) = (
-            self.batching.group_id(batch.first_group),
-            self.batching.grid,
-        );
-        let in_one_row = first[0] as usize + batch.groups <= grid[0] as usize;
-        let (invocations, simd) = (self.program.invocations(), self.registers.simd);
-        for (axis, reg) in self.program.inputs.group_id.into_iter().enumerate() {
-            let Some(reg) = reg else { continue };
-            if batch.groups == 1 || grid[axis] == 1 || in_one_row && axis > 0 {
-                self.registers[reg].set_uniform(first[axis].into());
-                continue;
-            }
-            let groups = self
-                .registers
-                .column::<u32>(reg)
-                .chunks_mut(invocations)
-                .take(batch.groups);
-            if in_one_row {
-                simd.run(
-                    #[inline(always)]
-                    || {
-                        for (lanes, x) in groups.zip(first[0]..) {
-                            lanes.fill(x);
-                        }
-                    },
-                );
-            } else {
-                for (lanes, group) in groups.zip(batch.first_group..) {
-                    lanes.fill(self.batching.group_id(group)[axis]);
-                }
-            }
-        }
     }
 
     #[inline(always)]
@@ -227,6 +188,20 @@ impl<'a> Machine<'a> {
                 }
                 Instr::Load { dst, at } => self.load(dst, at),
                 Instr::Store { src, at } => self.store(src, at),
+                Instr::LoadQuad { dst, at } => {
+                    let window = self.window(at);
+                    memory::load::<u32, u32, 4>(&mut self.registers, dst, window, at, &self.active);
+                }
+                Instr::StoreQuad { src, at } => {
+                    let window = self.window(at);
+                    memory::store::<u32, u32, 4>(
+                        &mut self.registers,
+                        src,
+                        window,
+                        at,
+                        &self.active,
+                    );
+                }
                 Instr::Park {
                     label,
                     condition,
@@ -275,9 +250,9 @@ impl<'a> Machine<'a> {
                 _,
             ) => {
                 let atomic = if at.width == 8 {
-                    memory::atomic::<u64>
+                    atomic::<u64>
                 } else {
-                    memory::atomic::<u32>
+                    atomic::<u32>
                 };
                 let window = self.window(at);
                 atomic(
@@ -355,41 +330,46 @@ impl<'a> Machine<'a> {
     fn load(&mut self, dst: Reg, at: Location) {
         let (window, registers, active) = (self.window(at), &mut self.registers, &self.active);
         match at.width {
-            4 => memory::load::<u32, u32>(registers, dst, window, at, active),
-            8 => memory::load::<u64, u64>(registers, dst, window, at, active),
-            2 => memory::load::<u16, u32>(registers, dst, window, at, active),
-            _ => memory::load::<u8, u32>(registers, dst, window, at, active),
+            4 => memory::load::<u32, u32, 1>(registers, [dst], window, at, active),
+            8 => memory::load::<u64, u64, 1>(registers, [dst], window, at, active),
+            2 => memory::load::<u16, u32, 1>(registers, [dst], window, at, active),
+            _ => memory::load::<u8, u32, 1>(registers, [dst], window, at, active),
         }
     }
 
     fn store(&mut self, src: Reg, at: Location) {
         let store = match at.width {
-            4 => memory::store::<u32, u32>,
-            8 => memory::store::<u64, u64>,
-            2 => memory::store::<u16, u32>,
-            _ => memory::store::<u8, u32>,
+            4 => memory::store::<u32, u32, 1>,
+            8 => memory::store::<u64, u64, 1>,
+            2 => memory::store::<u16, u32, 1>,
+            _ => memory::store::<u8, u32, 1>,
         };
-        store(&self.registers, src, self.window(at), at, &self.active);
+        let window = self.window(at);
+        store(&mut self.registers, [src], window, at, &self.active);
     }
 
     /// Returns whether no lane is left active.
     #[inline(always)]
     fn park(&mut self, label: u32, condition: Reg, when: bool) -> bool {
-        let condition = self.registers[condition];
-        if condition.uniform && (condition.value != 0) != when {
-            return false;
-        }
-        let mut leaving = match condition.uniform {
-            true => std::mem::replace(&mut self.active, Mask::EMPTY),
-            // SAFETY: every column has the active blocks.
-            false => unsafe {
+        let (condition, before) = (self.registers[condition], self.active.count());
+        let mut some;
+        let leaving = if !condition.is_uniform() {
+            // SAFETY: every column has the active blocks, and a `bool` is never a ramp.
+            some = unsafe {
                 self.active
                     .split(self.registers.simd, condition.column.cast(), when)
-            },
+            };
+            &mut some
+        } else if (condition.value != 0) == when {
+            &mut self.active
+        } else {
+            return false;
         };
-        match label {
-            EXIT => self.scope_lanes[KERNEL_SCOPE as usize] -= leaving.count(),
-            _ => self.parked[label as usize].absorb(&mut leaving),
+        if label == EXIT {
+            leaving.clear();
+            self.scope_lanes[KERNEL_SCOPE as usize] -= before - self.active.count();
+        } else {
+            self.parked[label as usize].absorb(leaving);
         }
         self.active.count() == 0
     }

@@ -4,10 +4,11 @@ use std::array::from_fn;
 
 use naga::CollectiveOperation;
 
-use super::mask::{Mask, set_bits};
+use super::mask::Mask;
 use super::registers::Registers;
 use crate::lanes::{BLOCK, Lane, Op, SUBGROUP};
 use crate::program::Reg;
+use crate::simd::set_bits;
 
 /// The first lane and the active lanes of each subgroup that has some.
 fn subgroups(active: &Mask) -> impl Iterator<Item = (usize, u32)> {

@@ -1,6 +1,5 @@
 //! The inner loops of matrix products, each on one thread.
 
-use std::array::from_fn;
 use std::slice;
 
 use half::f16;
@@ -337,20 +336,7 @@ fn add_product<A: Sum>(
             // The blocks are padded to whole register tiles; what the padding yields is not used.
             for column in (0..n).step_by(COLUMNS) {
                 for row in (0..m).step_by(ROWS) {
-                    let a: [&[A]; ROWS] = from_fn(|i| &a[(row + i) * pitch..][..k]);
-                    let mut tile = [[A::ZERO; COLUMNS]; ROWS];
-                    for step in 0..k {
-                        one_vector_per_iteration();
-                        let b = &b[step * breadth + column..][..COLUMNS];
-                        let b: [A; COLUMNS] = from_fn(|j| b[j]);
-                        tile = from_fn(
-                            #[inline(always)]
-                            |i| {
-                                let weight = a[i][step];
-                                from_fn(|j| tile[i][j].plus(weight.times(b[j])))
-                            },
-                        );
-                    }
+                    let tile = register_tile(&a[row * pitch..], pitch, &b[column..], breadth, k);
                     for (i, tile) in tile.iter().enumerate() {
                         let sums = &mut sums[(row + i) * breadth + column..][..COLUMNS];
                         sums.iter_mut().zip(tile).for_each(|(s, &t)| *s = s.plus(t));
@@ -359,4 +345,33 @@ fn add_product<A: Sum>(
             }
         },
     );
+}
+
+#[inline(always)]
+fn register_tile<A: Sum>(
+    a: &[A],
+    pitch: usize,
+    b: &[A],
+    breadth: usize,
+    k: usize,
+) -> [[A; COLUMNS]; ROWS] {
+    // LLVM keeps the rows in registers only if each has a name of its own.
+    let [mut first, mut second, mut third, mut fourth] = [[A::ZERO; COLUMNS]; ROWS];
+    for step in 0..k {
+        one_vector_per_iteration();
+        let weights = [0, 1, 2, 3].map(|row| a[row * pitch + step]);
+        let b = &b[step * breadth..][..COLUMNS];
+        add_multiple(&mut first, weights[0], b);
+        add_multiple(&mut second, weights[1], b);
+        add_multiple(&mut third, weights[2], b);
+        add_multiple(&mut fourth, weights[3], b);
+    }
+    [first, second, third, fourth]
+}
+
+#[inline(always)]
+fn add_multiple<A: Sum>(sums: &mut [A; COLUMNS], weight: A, row: &[A]) {
+    for (column, sum) in sums.iter_mut().enumerate() {
+        *sum = sum.plus(weight.times(row[column]));
+    }
 }

@@ -137,3 +137,25 @@ fn every_invocation_of_a_grid_gets_its_own_ids() {
         assert!(out[0] == Buffer::of(&expected), "{size:?} x {groups:?}");
     }
 }
+
+#[test]
+fn even_steps_that_wrap_or_cross_a_bound_are_followed_exactly() {
+    let body = "let down = 70 - i; let wide = i * 0x01000001; let signed = i32(i + 0x7fffffc0);
+        var sum = u32(down < 50) + 2 * u32(wide >= 0x40000000) + 4 * u32(signed > 0) + 8 * u32(i < down);
+        if i > 40 { var table = array(1u, 2u, 3u); sum += 16 * table[min(i - 41, 2)] + i * i; }
+        out[i] = sum + u32(bitcast<f32>(i + 0x7f7fffc0) > 3.402823e38);";
+    expect("", body, |i| {
+        let (down, wide) = (70u32.wrapping_sub(i), i.wrapping_mul(0x0100_0001));
+        let flags = [down < 50, wide >= 0x4000_0000, i < 64, i < down];
+        let sum: u32 = (0..)
+            .zip(flags)
+            .map(|(bit, flag)| u32::from(flag) << bit)
+            .sum();
+        let extra = if i > 40 {
+            16 * (i - 40).min(3) + i * i
+        } else {
+            0
+        };
+        sum + extra + u32::from(f32::from_bits(i + 0x7f7f_ffc0) > 3.402_823e38)
+    });
+}

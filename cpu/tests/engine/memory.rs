@@ -198,3 +198,33 @@ fn a_workgroup_may_wait_for_an_earlier_one() {
         Buffer::of(&[40u32])
     );
 }
+
+#[test]
+fn vectors_of_four_move_whole_in_any_order() {
+    for (index, oracle) in [
+        ("i", (|i| i) as fn(u32) -> u32),
+        ("199 - i", |i| 199 - i),
+        ("i / 32", |i| i / 32),
+        ("7", |_| 7),
+    ] {
+        let source = format!(
+            "@group(0) @binding(0) var<storage> input: array<vec4u>;
+            @group(0) @binding(1) var<storage, read_write> out: array<vec4u>;
+            @compute @workgroup_size(100) fn main(@builtin(global_invocation_id) id: vec3u) {{
+                let i = id.x;
+                if i != 50 {{ out[select(i, i ^ 1, i >= 100)] = vec4(input[{index}].zyx, 9); }}
+            }}"
+        );
+        let input: Vec<u32> = (0..800).collect();
+        let expected = (0..200).map(|i| match 4 * oracle(if i >= 100 { i ^ 1 } else { i }) {
+            _ if i == 50 => [0; 4],
+            x => [x + 2, x + 1, x, 9],
+        });
+        let out = run(
+            &source,
+            &[Buffer::of(&input), Buffer::zeros(3200)],
+            [2, 1, 1],
+        );
+        assert_eq!(out[1], Buffer::of(&expected.collect::<Vec<_>>()), "{index}");
+    }
+}
