@@ -107,6 +107,14 @@ impl Graph {
     }
 }
 
+fn has_same_shape(old: &Work, new: &Work) -> bool {
+    let (Work::Sequence(old), Work::Sequence(new)) = (old, new) else {
+        return true;
+    };
+    let (old, new) = (old.steps.iter(), new.steps.iter());
+    (old.map(|step| &step.after)).eq(new.map(|step| &step.after))
+}
+
 /// Why `new` cannot take the place of `old`, if so.
 fn mismatch(old: &Blueprint, new: &Blueprint) -> Option<String> {
     let edges = |node: &Blueprint| {
@@ -123,6 +131,8 @@ fn mismatch(old: &Blueprint, new: &Blueprint) -> Option<String> {
         ))
     } else if kernels.is_some_and(|(old, new)| !old.has_same_code(new)) {
         Some("it has another kernel".into())
+    } else if !has_same_shape(&old.work, &new.work) {
+        Some("its sub-graph has other nodes or edges".into())
     } else if edges(old) != edges(new) {
         Some(format!(
             "it follows the nodes {:?} in place of {:?}",

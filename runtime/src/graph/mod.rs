@@ -24,6 +24,7 @@ use crate::error::{Result, ensure, error};
 use crate::handle::shared_handle;
 use crate::queue::draft::{Action, Draft};
 use crate::queue::{CommandGroup, CommandKind, Source};
+use crate::schedule::{Placement, QueueOrder};
 use crate::sync::{lock, unique_id};
 
 /// Commands and the edges between them, for one device. Nothing in it runs until it is
@@ -92,6 +93,18 @@ impl fmt::Debug for Node {
     }
 }
 
+/// Enters the node `index` into a queue's `order`, and returns the nodes that it follows there.
+fn admit(order: &mut QueueOrder<u32>, index: u32, group: &CommandGroup) -> Vec<u32> {
+    let mut earlier = Vec::new();
+    order.admit(
+        index,
+        group.draft.placement,
+        |_| true,
+        |node| earlier.push(node),
+    );
+    earlier
+}
+
 impl Graph {
     /// An empty graph for `device`.
     pub fn new(device: &Device) -> Result<Self> {
@@ -142,15 +155,27 @@ impl Graph {
     /// depends on, and the earlier ones that its accessors conflict with.
     pub fn add(&self, group: impl FnOnce(&mut CommandGroup) -> Result<()>) -> Result<Node> {
         let group = CommandGroup::collect(group)?;
+        // With no queue around it, a barrier follows all that is there.
+        self.add_after(&group, |nodes, _| match group.draft.placement {
+            Placement::Barrier => nodes.leaves(),
+            _ => Vec::new(),
+        })
+    }
+
+    /// Adds `group` with the edges that it would get on a queue whose commands so far are `order`.
+    pub(crate) fn add_in(&self, order: &mut QueueOrder<u32>, group: &CommandGroup) -> Result<Node> {
+        self.add_after(group, |_, index| admit(order, index, group))
+    }
+
+    fn add_after(
+        &self,
+        group: &CommandGroup,
+        implied: impl FnOnce(&Nodes, u32) -> Vec<u32>,
+    ) -> Result<Node> {
         let work = group.draft.build(&self.0.stream)?;
         let mut state = self.state_to_edit()?;
-        let named = self.named_by(&state, &group)?;
-        // With no queue around it, a barrier follows all that is there.
-        let implied = if group.draft.placement == crate::schedule::Placement::Barrier {
-            state.nodes.leaves()
-        } else {
-            Vec::new()
-        };
+        let named = self.named_by(&state, group)?;
+        let implied = implied(&state.nodes, state.nodes.next_index()?);
         self.push(&mut state, &group.draft, &work, named, implied)
     }
 
@@ -167,7 +192,8 @@ impl Graph {
                 Source::Submitted(..) => {
                     return Err(error!(
                         Invalid,
-                        "a graph node cannot depend on an event from outside the graph"
+                        "a graph node cannot depend on an event from outside the graph; make the \
+                         replay depend on it, or wait for a level_zero::PoolEvent"
                     ));
                 }
                 Source::Node(node, recorded) => {

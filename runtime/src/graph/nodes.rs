@@ -61,6 +61,24 @@ fn for_keeping(draft: &Draft) -> Arc<Draft> {
     Arc::new(draft)
 }
 
+/// `start`, and each node that `edges` lead to from there.
+fn search<'a>(start: u32, edges: impl Fn(u32) -> &'a [u32]) -> impl Iterator<Item = u32> {
+    let (mut unvisited, mut seen) = (vec![edges(start).iter()], FxHashSet::default());
+    let rest = std::iter::from_fn(move || {
+        loop {
+            match unvisited.last_mut()?.next() {
+                Some(&next) if seen.insert(next) => {
+                    unvisited.push(edges(next).iter());
+                    return Some(next);
+                }
+                Some(_) => {}
+                None => drop(unvisited.pop()),
+            }
+        }
+    });
+    std::iter::once(start).chain(rest)
+}
+
 impl Nodes {
     pub fn all(&self) -> &[Blueprint] {
         &self.nodes
@@ -151,19 +169,11 @@ impl Nodes {
         Ok(())
     }
 
+    /// Searches from both ends in step, so the cost is that of the smaller side.
     fn reaches(&self, from: u32, to: u32) -> bool {
-        let (mut unvisited, mut seen) = (vec![from], FxHashSet::default());
-        while let Some(index) = unvisited.pop() {
-            if index == to {
-                return true;
-            }
-            unvisited.extend(
-                self.successors(index)
-                    .iter()
-                    .filter(|&&next| seen.insert(next)),
-            );
-        }
-        false
+        let descendants = search(from, |index| self.successors(index));
+        let ancestors = search(to, |index| &self.nodes[index as usize].after);
+        (descendants.zip(ancestors)).any(|(later, earlier)| later == to || earlier == from)
     }
 
     /// Returns what the node held.

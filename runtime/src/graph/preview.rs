@@ -23,6 +23,7 @@ use crate::memory::Memory;
 use crate::queue::draft::{Action, Draft};
 use crate::queue::{copy_op, is_in_host_task};
 use crate::region::{Footprint, RegionMap};
+use crate::schedule::Role;
 use crate::sync::lock;
 
 /// Lets the buffers that `work` writes find `author`, a graph or an executable.
@@ -51,22 +52,33 @@ pub(crate) fn warn_if_only_planned(resource: &Resource, footprint: &Footprint) {
     {
         return;
     }
-    let is_planned = |piece: &Footprint| {
-        let by_recording = |graph: &Arc<Inner>| {
-            let mut state = lock(&graph.state);
-            state.recording.ended > 0 && !state.nodes.writers(resource, piece).is_empty()
-        };
-        let by_executable = |executable: &Arc<executable::Inner>| {
-            let sequence = lock(&executable.sequence).clone();
-            let mut writes = sequence
-                .uses
-                .iter()
-                .filter(|used| used.role.writes() && used.resource.id == resource.id);
-            writes.any(|used| used.footprint.intersects(piece))
-        };
-        authors(resource).iter().any(by_recording) || authors(resource).iter().any(by_executable)
+    let pieces = resource.memory.unwritten(footprint);
+    if pieces.is_empty() {
+        return;
+    }
+    let mut unwritten = RegionMap::new(resource.memory.len, false);
+    for piece in &pieces {
+        unwritten.update(piece, |is_unwritten| *is_unwritten = true);
+    }
+    let by_recording = |graph: &Arc<Inner>| {
+        let state = &mut *lock(&graph.state);
+        state.recording.ended > 0
+            && (pieces.iter()).any(|piece| !state.nodes.writers(resource, piece).is_empty())
     };
-    if resource.memory.unwritten(footprint).iter().any(is_planned)
+    let by_executable = |executable: &Arc<executable::Inner>| {
+        let sequence = lock(&executable.sequence).clone();
+        // The uses are sorted by buffer.
+        let first = (sequence.uses).partition_point(|used| used.resource.id < resource.id);
+        let uses = sequence.uses[first..].iter();
+        let mut is_planned = false;
+        for used in uses.take_while(|used| used.resource.id == resource.id) {
+            unwritten.visit(&used.footprint, |_, &is_unwritten| {
+                is_planned |= is_unwritten && used.role.writes();
+            });
+        }
+        is_planned
+    };
+    if (authors(resource).iter().any(by_recording) || authors(resource).iter().any(by_executable))
         && !resource
             .has_warned_of_unwritten
             .swap(true, Ordering::Relaxed)
@@ -117,11 +129,19 @@ impl Drop for Preview {
     }
 }
 
-/// A buffer that the preview writes, its stand-in, and which of its bytes are used.
+/// What a preview first does with a byte.
+#[derive(Clone, Copy, PartialEq)]
+enum FirstUse {
+    None,
+    Reads,
+    Overwrites,
+}
+
+/// A buffer that the preview writes, its stand-in, and which of its bytes that needs.
 struct Scratch {
     real: Arc<Resource>,
     copy: Arc<Resource>,
-    used: RegionMap<bool>,
+    first_uses: RegionMap<FirstUse>,
 }
 
 impl Scratch {
@@ -132,16 +152,25 @@ impl Scratch {
         Self {
             real: real.clone(),
             copy: new_resource(Memory::new(len, element_size), None),
-            used: RegionMap::new(len, false),
+            first_uses: RegionMap::new(len, FirstUse::None),
         }
     }
 
-    /// Commands that bring the committed contents of the used bytes into the stand-in.
+    fn note(&mut self, footprint: &Footprint, usage: FirstUse) {
+        self.first_uses.update(footprint, |first| {
+            if *first == FirstUse::None {
+                *first = usage;
+            }
+        });
+    }
+
+    /// Commands that bring the committed contents of the bytes that are read into the stand-in.
     fn copies(&self, stream: &Arc<StreamHandle>) -> Result<Vec<SequenceStep>> {
         let mut pieces = Vec::new();
-        self.used.visit(&self.used.all(), |piece, &is_used| {
-            pieces.extend(is_used.then_some(piece))
-        });
+        self.first_uses
+            .visit(&self.first_uses.all(), |piece, &first| {
+                pieces.extend((first == FirstUse::Reads).then_some(piece))
+            });
         let mut steps = Vec::new();
         for footprint in pieces {
             let access = |resource: &Arc<Resource>, writes| RawAccess {
@@ -172,6 +201,26 @@ impl Scratch {
     }
 }
 
+/// A stand-in for each buffer that `commands` write.
+fn scratch_for<'a>(commands: impl Iterator<Item = &'a Command> + Clone) -> FxHashMap<u64, Scratch> {
+    let mut scratch = FxHashMap::default();
+    let uses = commands.clone().flat_map(Command::uses);
+    for (resource, ..) in uses.filter(|(.., role)| role.writes()) {
+        (scratch.entry(resource.id)).or_insert_with(|| Scratch::of(resource));
+    }
+    for command in commands {
+        let reads = command.accesses.iter().filter(|access| access.keep);
+        let writes = command.accesses.iter().filter(|access| access.writes);
+        let reads = reads.map(|access| (access, FirstUse::Reads));
+        for (access, usage) in reads.chain(writes.map(|access| (access, FirstUse::Overwrites))) {
+            if let Some(scratch) = scratch.get_mut(&command.buffers[access.buffer].id) {
+                scratch.note(&access.footprint, usage);
+            }
+        }
+    }
+    scratch
+}
+
 impl Writers {
     /// Submits the preview of `footprint`. It takes its place in the order as a reader of the real buffers.
     pub fn start(self, resource: &Arc<Resource>, footprint: &Footprint) -> Result<Preview> {
@@ -189,22 +238,10 @@ impl Writers {
             }
             recorded.push(link::flatten(nodes)?.0);
         }
-        let uses = link::union_of_uses(recorded.iter().flatten().map(|step| &*step.command));
-        let mut scratch = FxHashMap::default();
-        for used in uses.iter().filter(|used| used.role.writes()) {
-            scratch
-                .entry(used.resource.id)
-                .or_insert_with(|| Scratch::of(&used.resource));
-        }
-        for (id, footprint) in uses
-            .iter()
-            .map(|used| (used.resource.id, &used.footprint))
-            .chain([(resource.id, footprint)])
-        {
-            scratch
-                .entry(id)
-                .and_modify(|scratch| scratch.used.update(footprint, |is_used| *is_used = true));
-        }
+        let mut scratch = scratch_for(recorded.iter().flatten().map(|step| &*step.command));
+        (scratch.entry(resource.id))
+            .or_insert_with(|| Scratch::of(resource))
+            .note(footprint, FirstUse::Reads);
 
         let stream = &self.0[0].0.0.stream;
         let mut steps = Vec::new();
@@ -222,9 +259,14 @@ impl Writers {
         (0..)
             .zip(&mut steps[1..])
             .for_each(|(previous, step)| step.after.push(previous));
+        let mut uses = link::union_of_uses(steps.iter().map(|step| &*step.command));
+        // The preview acts for the host, which waits for the commands on an allocation too.
+        for used in uses.iter_mut().filter(|used| used.role == Role::LooseRead) {
+            used.role = Role::Read;
+        }
         let sequence = Sequence {
             stream: stream.clone(),
-            uses: link::union_of_uses(steps.iter().map(|step| &*step.command)),
+            uses,
             steps,
             is_expanded: true,
             times_steps: false,

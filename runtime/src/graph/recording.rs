@@ -4,17 +4,20 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use super::{Graph, WeakGraph};
-use crate::device::Device;
+use super::{Graph, WeakGraph, admit};
 use crate::engine::Work;
 use crate::error::{Error, Result, ensure, error};
 use crate::queue::{CommandGroup, Event, Queue, Source, WeakQueue};
 use crate::schedule::QueueOrder;
+use crate::sync::unique_id;
 
 /// The queues that record into a graph.
 #[derive(Default)]
 pub(super) struct Recording {
-    queues: FxHashMap<u64, QueueOrder<u32>>,
+    /// Each with the number of its [`Begun`], unless it joined by an event.
+    queues: FxHashMap<u64, Option<u64>>,
+    /// Kept when a queue stops, so that what it records later follows on.
+    orders: FxHashMap<u64, QueueOrder<u32>>,
     /// How many recordings have ended.
     pub ended: u64,
     pub has_warned_of_preview: bool,
@@ -70,30 +73,45 @@ impl Recorded {
     }
 }
 
+/// One call of [`Graph::begin_recording`].
+struct Begun {
+    number: u64,
+    graph: WeakGraph,
+    queue: WeakQueue,
+}
+
+impl Begun {
+    /// Its queue, unless that has stopped since. Another thread may have started it again.
+    fn queue(&self) -> Option<Queue> {
+        let (graph, queue) = (self.graph.upgrade()?, self.queue.upgrade()?);
+        let number = *graph.state().ok()?.recording.queues.get(&queue.id())?;
+        (number == Some(self.number)).then_some(queue)
+    }
+}
+
 thread_local! {
-    /// The queues on which this thread began a recording. Some may have ended since.
-    static BEGUN: RefCell<Vec<WeakQueue>> = const { RefCell::new(Vec::new()) };
+    /// The recordings that this thread began. Some may have ended since.
+    static BEGUN: RefCell<Vec<Begun>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The queues that record since this thread began it, oldest first. Forgets the others.
+fn begun_queues() -> Vec<Queue> {
+    // Looking at one can drop it and so run user code, which must not find the list borrowed.
+    let mut begun = BEGUN.try_with(RefCell::take).unwrap_or_default();
+    let mut queues = Vec::new();
+    begun.retain(|begun| begun.queue().map(|queue| queues.push(queue)).is_some());
+    if !begun.is_empty() {
+        BEGUN.with_borrow_mut(|later| later.splice(..0, begun).for_each(drop));
+    }
+    queues
 }
 
 /// The queue that records this thread's tensor operations on the device of `home`, if any.
 pub(crate) fn recording_queue(home: &Queue) -> Option<Queue> {
-    let mut begun = BEGUN
-        .try_with(RefCell::take)
-        .ok()
-        .filter(|begun| !begun.is_empty())?;
-    let queues: Vec<_> = begun
-        .iter()
-        .filter_map(WeakQueue::upgrade)
-        .filter(Queue::is_recording)
-        .collect();
-    begun = queues.iter().map(Queue::downgrade).collect();
-    BEGUN.with_borrow_mut(|later| later.splice(..0, begun).for_each(drop));
-    let on_device = |device: &Device| queues.iter().rfind(|queue| queue.device() == device);
-    queues
-        .iter()
-        .find(|&queue| queue == home)
-        .or_else(|| on_device(home.device()))
-        .cloned()
+    let queues = begun_queues();
+    let on_device = || queues.iter().rfind(|queue| queue.device() == home.device());
+    let same = queues.iter().find(|&queue| queue == home);
+    same.or_else(on_device).cloned()
 }
 
 impl Graph {
@@ -102,19 +120,21 @@ impl Graph {
     ///
     /// A queue that is given a recorded event as a dependency joins the recording.
     pub fn begin_recording(&self, queue: &Queue) -> Result<()> {
+        let number = unique_id();
         queue.start_recording(self, || {
             self.check_device(queue)?;
-            self.state()?
-                .recording
-                .queues
-                .insert(queue.id(), QueueOrder::new(queue.is_in_order()));
+            let queues = &mut self.state()?.recording.queues;
+            queues.insert(queue.id(), Some(number));
             Ok(())
         })?;
-        let _ = BEGUN.try_with(|begun| {
-            let mut begun = begun.borrow_mut();
-            begun.retain(|other| other.is_alive_and_not(queue));
-            begun.push(queue.downgrade());
-        });
+        // This keeps the list as short as the recordings that are on.
+        begun_queues();
+        let begun = Begun {
+            number,
+            graph: self.downgrade(),
+            queue: queue.downgrade(),
+        };
+        let _ = BEGUN.try_with(|all| all.borrow_mut().push(begun));
         Ok(())
     }
 
@@ -162,18 +182,10 @@ impl Graph {
             return Ok(None);
         }
         let index = state.nodes.next_index()?;
-        let order = state
-            .recording
-            .queues
-            .entry(queue.id())
+        state.recording.queues.entry(queue.id()).or_default();
+        let order = (state.recording.orders.entry(queue.id()))
             .or_insert_with(|| QueueOrder::new(queue.is_in_order()));
-        let mut implied = Vec::new();
-        order.admit(
-            index,
-            group.draft.placement,
-            |_| true,
-            |earlier| implied.push(earlier),
-        );
+        let implied = admit(order, index, group);
         let node = self.push(state, &group.draft, work, named, implied)?;
         let recorded = Recorded {
             graph: self.downgrade(),
