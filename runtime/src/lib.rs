@@ -10,6 +10,7 @@ mod error;
 mod graph;
 mod handle;
 mod kernel;
+pub mod level_zero;
 mod log;
 mod memory;
 mod op;
