@@ -159,7 +159,7 @@ pub(crate) trait Formula {
     fn apply(a: Self::A, b: Self::B, c: Self::C) -> Self::Output;
 }
 
-/// What an operation on integers makes of ramps, which only its first two operands may be.
+/// What an operation on integers makes of ramps in its first two operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Trend {
     None,
@@ -167,6 +167,10 @@ pub(crate) enum Trend {
     Sum,
     /// A ramp, if one operand is uniform.
     Product,
+    /// One operand or the other, which changes at most once as one of them rises.
+    Extreme,
+    /// One operand or the other, as the third says.
+    Choice,
     /// It changes at most once as one operand rises.
     Comparison,
     /// A ramp as the first operand rises, or both for a sum, until it gives a stray offset.

@@ -5,6 +5,7 @@
 mod compile;
 mod engine;
 mod error;
+mod exponential;
 mod float16;
 mod kernel;
 mod lanes;

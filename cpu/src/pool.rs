@@ -79,6 +79,7 @@ impl Pool {
     }
 
     /// Calls `task` with each number below `tasks`, on all threads if there are several.
+    /// Tasks are claimed in order.
     #[inline]
     pub fn for_each(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
         if tasks == 1 {

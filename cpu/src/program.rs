@@ -26,6 +26,19 @@ pub(crate) const KERNEL_SCOPE: u32 = 0;
 /// The offset that an index out of range gives. It lies outside every region.
 pub(crate) const STRAY: u32 = u32::MAX;
 
+/// The index that `wycl-wgsl` uses for an element outside an accessor.
+pub(crate) const OUTSIDE: u32 = i32::MAX as u32;
+
+/// How an access came about, for checking mode's reports.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    /// The first index that was out of range, as an `i64`, and its limit.
+    pub index: Reg,
+    pub len: Reg,
+    /// How many elements further on in its binding than in its accessor the element is.
+    pub shift: Reg,
+}
+
 /// One scalar in memory for each lane: `width` bytes at `offset + plus` in a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Location {
@@ -109,11 +122,10 @@ pub(crate) enum Instr {
         lane: Reg,
         wide: bool,
     },
-    /// Checks the access that follows. `index` (an `i64`) and `len` explain a stray offset.
+    /// Checks the access that follows.
     Check {
         at: Location,
-        index: Reg,
-        len: Reg,
+        origin: Origin,
         site: u32,
     },
     /// Tells the checker of a barrier. Lockstep needs none.
@@ -186,13 +198,12 @@ impl Instr {
             Self::Store { src, at } => &mut [src, &mut at.region, &mut at.offset],
             Self::Atomic {
                 at, args: [a, b], ..
-            }
-            | Self::Check {
-                at,
-                index: a,
-                len: b,
-                ..
             } => &mut [a, b, &mut at.region, &mut at.offset],
+            Self::Check {
+                at,
+                origin: Origin { index, len, shift },
+                ..
+            } => &mut [index, len, shift, &mut at.region, &mut at.offset],
             Self::Collective {
                 src, empty: other, ..
             }

@@ -109,7 +109,13 @@ impl<'m> Shape<'m> {
 }
 
 /// The path, such as `[3].mass`, to the scalar that holds byte `offset` of a `ty`.
-pub(crate) fn path(types: &Types, ty: Handle<Type>, mut offset: u32) -> Result<String, Error> {
+/// `shift` is taken off the index into an array that has no fixed length.
+pub(crate) fn path(
+    types: &Types,
+    ty: Handle<Type>,
+    mut offset: u32,
+    shift: u32,
+) -> Result<String, Error> {
     let (mut shape, mut path) = (Shape::of(&types[ty].inner)?, String::new());
     loop {
         let index = match shape {
@@ -120,8 +126,10 @@ pub(crate) fn path(types: &Types, ty: Handle<Type>, mut offset: u32) -> Result<S
                 index as u32
             }
             _ => {
-                path += &format!("[{}]", offset / shape.stride());
-                offset / shape.stride()
+                let index = offset / shape.stride();
+                let shift = if shape.len().is_none() { shift } else { 0 };
+                path += &format!("[{}]", index.wrapping_sub(shift));
+                index
             }
         };
         let (part, start) = shape.part(types, index)?;

@@ -102,6 +102,30 @@ impl Simd {
         }
     }
 
+    /// Copies whole `T`s in order, and fetches into the cache what follows as many `T`s at `stream`.
+    ///
+    /// A `memcpy` this short may run backwards, which hides the stream from the processor.
+    ///
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`], but with any alignment.
+    #[inline(always)]
+    pub unsafe fn copy_stream<T>(self, to: *mut T, from: *const T, count: usize, stream: *const T) {
+        self.run(
+            #[inline(always)]
+            move || {
+                for index in 0..count {
+                    one_vector_per_iteration();
+                    prefetch(stream.wrapping_add(count + index));
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        to.add(index)
+                            .write_unaligned(from.add(index).read_unaligned())
+                    };
+                }
+            },
+        );
+    }
+
     /// Copies the elements whose bits are set in `lanes`, and touches no others.
     ///
     /// # Safety
@@ -139,6 +163,19 @@ fn avx2<R>(body: impl FnOnce(Simd) -> R) -> R {
 #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512cd")]
 fn avx512<R>(body: impl FnOnce(Simd) -> R) -> R {
     body(Simd(Level::Avx512))
+}
+
+/// Hints that a `T` will be needed soon. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of::<T>()).step_by(64) {
+        // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+        unsafe {
+            x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(address.wrapping_byte_add(line).cast())
+        };
+    }
+    let _ = address;
 }
 
 /// Marks a loop whose body is one vector's worth of work.

@@ -146,11 +146,11 @@ pub(super) fn operator(operator: Binary, scalar: Scalar) -> &'static Op {
 }
 
 pub(super) fn minimum(scalar: Scalar) -> &'static Op {
-    typed!(numbers scalar, T => op!(|a: T, b: T| -> T { a.min(b) }))
+    typed!(numbers scalar, T => op!(Extreme |a: T, b: T| -> T { a.min(b) }))
 }
 
 pub(super) fn maximum(scalar: Scalar) -> &'static Op {
-    typed!(numbers scalar, T => op!(|a: T, b: T| -> T { a.max(b) }))
+    typed!(numbers scalar, T => op!(Extreme |a: T, b: T| -> T { a.max(b) }))
 }
 
 trait Divide: Sized {
@@ -329,7 +329,7 @@ impl Builder {
             ZERO => reject,
             ONE => accept,
             _ => {
-                let op = typed!(bits scalar, T => op!(|a: T, b: T, c: u32| -> T { if c != 0 { a } else { b } }));
+                let op = typed!(bits scalar, T => op!(Choice |a: T, b: T, c: u32| -> T { if c != 0 { a } else { b } }));
                 self.compute(op, &[accept, reject, condition])
             }
         }

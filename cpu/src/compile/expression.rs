@@ -114,7 +114,19 @@ impl<'m> Compiler<'m> {
             }
             Expression::Access { base, index } => {
                 let (whole, position) = (self.value(base)?, self.scalar(index)?);
-                self.element(whole, self.shape(base)?, position, self.scalar_type(index)?)
+                let origin = match whole {
+                    Value::Pointer(Pointer::Memory(array)) if self.options.check => {
+                        self.origin(array, index)?
+                    }
+                    _ => None,
+                };
+                let mut element =
+                    self.element(whole, self.shape(base)?, position, self.scalar_type(index)?)?;
+                if let (Value::Pointer(Pointer::Memory(at)), Some(origin)) = (&mut element, origin)
+                {
+                    at.origin = origin;
+                }
+                Ok(element)
             }
             Expression::FunctionArgument(index) => Ok(self.frame.arguments[index as usize].clone()),
             Expression::LocalVariable(local) => {

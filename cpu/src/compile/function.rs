@@ -12,7 +12,7 @@ use super::builder::{Role, Variable};
 use super::survey::{Facts, Root};
 use super::value::{Address, Pointer, Value};
 use crate::Error;
-use crate::program::{EXIT, Instr, KERNEL_SCOPE};
+use crate::program::{EXIT, Instr, KERNEL_SCOPE, Origin};
 use crate::shape::Shape;
 
 /// The state of one function, or of the module's own expressions, while it is being compiled.
@@ -53,8 +53,8 @@ pub(super) struct Callee<'m> {
 
 enum Parameter<'m> {
     Value(Pointer<'m>),
-    /// The region, offset, index and length of an [`Address`].
-    Pointer([Variable; 4], Shape<'m>),
+    /// The region, offset and origin of an [`Address`].
+    Pointer([Variable; 5], Shape<'m>),
 }
 
 impl<'m> Compiler<'m> {
@@ -164,7 +164,7 @@ impl<'m> Compiler<'m> {
                         wide,
                         scope: KERNEL_SCOPE,
                     };
-                    Parameter::Pointer([false, false, true, false].map(field), shape)
+                    Parameter::Pointer([false, false, true, false, false].map(field), shape)
                 }
                 _ => {
                     Parameter::Value(self.new_variable(shape, None, Some((Role::Shared, scope)))?)
@@ -194,14 +194,13 @@ impl<'m> Compiler<'m> {
             Parameter::Value(Pointer::Memory(at)) => Ok(Value::Stored(at)),
             Parameter::Value(ref variable) => self.load(variable),
             Parameter::Pointer(fields, shape) => {
-                let [region, offset, index, len] = fields.map(|field| self.code.read(field));
+                let [region, offset, index, len, shift] = fields.map(|field| self.code.read(field));
                 Ok(Value::Pointer(Pointer::Memory(Address {
                     region,
                     offset,
                     plus: 0,
                     shape,
-                    index,
-                    len,
+                    origin: Origin { index, len, shift },
                 })))
             }
         }
@@ -221,7 +220,8 @@ impl<'m> Compiler<'m> {
                 let at = self.address(argument)?;
                 let plus = self.code.word(at.plus);
                 let offset = self.add_offsets(at.offset, plus);
-                for (&field, value) in fields.iter().zip([at.region, offset, at.index, at.len]) {
+                let Origin { index, len, shift } = at.origin;
+                for (&field, value) in fields.iter().zip([at.region, offset, index, len, shift]) {
                     self.code.overwrite(field, value);
                 }
                 Ok(())

@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use super::arithmetic::{is_float, maximum, minimum, typed};
 use super::builder::{Builder, ONE, ZERO};
 use super::value::{Scalars, component};
+use crate::exponential;
 use crate::lanes::{Op, op};
 use crate::program::Reg;
 
@@ -17,7 +18,13 @@ fn float_function(function: Math, scalar: Scalar) -> Option<&'static Op> {
             typed!(floats scalar, $T => op!(|$($arg: $T),*| -> $T { $body }))
         };
     }
+    let single = scalar.width < 8;
     Some(match function {
+        Math::Exp if single => op!(|x: f32| -> f32 { exponential::exp(x) }),
+        Math::Exp2 if single => op!(|x: f32| -> f32 { exponential::exp2(x) }),
+        Math::Log if single => op!(|x: f32| -> f32 { exponential::log(x) }),
+        Math::Log2 if single => op!(|x: f32| -> f32 { exponential::log2(x) }),
+        Math::Tanh if single => op!(|x: f32| -> f32 { exponential::tanh(x) }),
         Math::Abs => float!(T, |x| x.abs()),
         Math::Sign => float!(T, |x| if x.abs() > 0.0 { x.signum() } else { x }),
         Math::Ceil => float!(T, |x| x.ceil()),
@@ -38,14 +45,14 @@ fn float_function(function: Math, scalar: Scalar) -> Option<&'static Op> {
         Math::Atan2 => float!(T, |y, x| y.atan2(x)),
         Math::Sinh => float!(T, |x| x.sinh()),
         Math::Cosh => float!(T, |x| x.cosh()),
-        Math::Tanh => float!(T, |x| x.tanh()),
+        Math::Tanh => op!(|x: f64| -> f64 { x.tanh() }),
         Math::Asinh => float!(T, |x| Libm::<T>::asinh(x)),
         Math::Acosh => float!(T, |x| Libm::<T>::acosh(x)),
         Math::Atanh => float!(T, |x| Libm::<T>::atanh(x)),
-        Math::Exp => float!(T, |x| x.exp()),
-        Math::Exp2 => float!(T, |x| x.exp2()),
-        Math::Log => float!(T, |x| x.ln()),
-        Math::Log2 => float!(T, |x| x.log2()),
+        Math::Exp => op!(|x: f64| -> f64 { x.exp() }),
+        Math::Exp2 => op!(|x: f64| -> f64 { x.exp2() }),
+        Math::Log => op!(|x: f64| -> f64 { x.ln() }),
+        Math::Log2 => op!(|x: f64| -> f64 { x.log2() }),
         Math::Pow => float!(T, |x, y| x.powf(y)),
         Math::Fma => float!(T, |a, b, c| a.mul_add(b, c)),
         Math::Mix => float!(T, |a, b, t| a * (1.0 - t) + b * t),

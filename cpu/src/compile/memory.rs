@@ -131,8 +131,10 @@ impl<'m> Compiler<'m> {
         if self.options.check {
             let strayed = self.code.by_word(Binary::Equal, U32, whole.offset, STRAY);
             let index = self.code.convert(index, scalar, Scalar::I64);
-            element.index = self.code.select(Scalar::I64, strayed, whole.index, index);
-            element.len = self.code.select(U32, strayed, whole.len, len);
+            element.origin.index =
+                self.code
+                    .select(Scalar::I64, strayed, whole.origin.index, index);
+            element.origin.len = self.code.select(U32, strayed, whole.origin.len, len);
         }
         // A negative index becomes too large.
         let index = match scalar.width {
@@ -207,8 +209,7 @@ impl<'m> Compiler<'m> {
             let site = self.new_site(writes, matches!(leaf, Shape::Atomic(_)));
             self.code.code.push(Instr::Check {
                 at,
-                index: whole.index,
-                len: whole.len,
+                origin: whole.origin,
                 site,
             });
         }

@@ -12,6 +12,7 @@ mod finish;
 mod function;
 mod math;
 mod memory;
+mod origin;
 mod statement;
 mod subgroup;
 mod survey;

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Compiler;
 use super::builder::{Variable, ZERO};
 use crate::Error;
-use crate::program::{Place, Reg};
+use crate::program::{Origin, Place, Reg};
 use crate::shape::Shape;
 
 /// A value or variable with more scalars than this lives in memory, and is copied by a loop.
@@ -46,9 +46,7 @@ pub(super) struct Address<'m> {
     pub offset: Reg,
     pub plus: u32,
     pub shape: Shape<'m>,
-    /// In checking mode, the first index on the way here that was out of range, and its limit.
-    pub index: Reg,
-    pub len: Reg,
+    pub origin: Origin,
 }
 
 impl<'m> Address<'m> {
@@ -58,8 +56,11 @@ impl<'m> Address<'m> {
             offset: ZERO,
             plus: 0,
             shape,
-            index: ZERO,
-            len: ZERO,
+            origin: Origin {
+                index: ZERO,
+                len: ZERO,
+                shift: ZERO,
+            },
         }
     }
 }

@@ -12,7 +12,7 @@ use super::report::{Invocation, Reporter};
 use super::shadow::{Access, History, Order};
 use crate::Error;
 use crate::lanes::SUBGROUP;
-use crate::program::{Instr, Location, Place, Program, Reg, STRAY, Symbols};
+use crate::program::{Instr, Location, Origin, Place, Program, STRAY, Symbols};
 use crate::scratch::Scratch;
 
 /// Histories are allocated this many at a time, when first touched.
@@ -197,7 +197,7 @@ impl<'a> Checker<'a> {
         registers: &Registers,
         active: &Mask,
         at: Location,
-        [index, len]: [Reg; 2],
+        Origin { index, len, shift }: Origin,
         site: u32,
     ) -> Result<(), Error> {
         let region = registers[at.region].value as usize;
@@ -239,7 +239,12 @@ impl<'a> Checker<'a> {
             for word in (base + start) >> self.word_shift..=(base + end - 1) >> self.word_shift {
                 if let Some(earlier) = shadow.history(word)?.record(access, kind, order, sites) {
                     let parties = [earlier, access].map(|party| self.invocation(party));
-                    return Err(self.reporter.race(parties, region, start));
+                    return Err(self.reporter.race(
+                        parties,
+                        region,
+                        start,
+                        registers.lane(shift, lane),
+                    ));
                 }
             }
         }

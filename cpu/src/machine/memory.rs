@@ -170,11 +170,13 @@ fn gather<T: Lane, R: Lane, const N: usize>(
     if size_of::<[T; N]>() == size_of::<R>()
         && let Some(run) = cells.run(&registers[offset], active)
     {
-        let values = &mut registers.column::<R>(dst[0])[active.span()];
-        // SAFETY: the cells of the active lanes are in range.
+        let (blocks, run) = (active.blocks(), run.cast::<[R; BLOCK]>());
+        let column = registers.output::<R>(dst[0]).wrapping_add(blocks.start);
+        // SAFETY: the column has the active blocks, and their cells are in range.
         return unsafe {
-            run.cast::<u8>()
-                .copy_to_nonoverlapping(values.as_mut_ptr().cast(), size_of_val(values))
+            registers
+                .simd
+                .copy_stream(column.cast(), run, blocks.len(), run)
         };
     }
     let (offset, simd) = (registers.readable(offset), registers.simd);
@@ -251,14 +253,13 @@ pub(super) fn store<T: Lane, R: Lane, const N: usize>(
         && !src[0].is_uniform()
         && let Some(run) = cells.run(&registers[at.offset], active)
     {
-        let (lanes, column) = (active.span(), src[0].column.cast::<R>());
-        // SAFETY: the column has the active lanes, and their cells are in range.
-        return unsafe {
-            run.cast::<u8>().copy_from_nonoverlapping(
-                column.add(lanes.start).cast(),
-                lanes.len() * size_of::<R>(),
-            )
-        };
+        let (blocks, run) = (active.blocks(), run.cast::<[R; BLOCK]>());
+        let column = src[0]
+            .column
+            .cast::<[R; BLOCK]>()
+            .wrapping_add(blocks.start);
+        // SAFETY: the column has the active blocks, and their cells are in range.
+        return unsafe { registers.simd.copy_stream(run, column, blocks.len(), run) };
     }
     let offset = registers.readable(at.offset);
     let mut blocks = active.blocks();

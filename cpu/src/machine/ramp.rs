@@ -6,7 +6,7 @@ use crate::lanes::{Form, Op, Register, Trend};
 use crate::program::STRAY;
 
 /// The value in lane zero and the step of the result of `op` over `lanes`, if it has such a form.
-/// No operand may be a plain column.
+/// Neither of the first two operands may be a plain column.
 #[inline]
 pub(super) fn follow(op: &Op, args: [&Register; 3], lanes: Range<usize>) -> Option<(u32, u32)> {
     let at = |lane: usize| {
@@ -25,6 +25,13 @@ pub(super) fn follow(op: &Op, args: [&Register; 3], lanes: Range<usize>) -> Opti
         Trend::None => false,
         Trend::Sum => true,
         Trend::Product => one_ramp,
+        Trend::Extreme => {
+            let is_chosen = |arg: &&Register| {
+                [first, last].map(at) == [first, last].map(|lane| arg.ramp_at(lane) as u32)
+            };
+            one_ramp && rises(args[0]) && rises(args[1]) && args[..2].iter().any(is_chosen)
+        }
+        Trend::Choice => args[2].is_uniform(),
         Trend::Comparison => {
             let steady = one_ramp && rises(args[0]) && rises(args[1]);
             return steady

@@ -2,7 +2,7 @@
 
 use super::batch::Batching;
 use crate::Error;
-use crate::program::{Place, Program, Symbols};
+use crate::program::{OUTSIDE, Place, Program, Symbols};
 use crate::shape::path;
 
 /// Source lines are cut to this many characters.
@@ -29,15 +29,19 @@ impl Reporter<'_> {
             Some(name) => format!("`{name}`"),
             None => "a value".into(),
         };
+        let fault = match index == OUTSIDE.into() {
+            true => "an index is out of range".into(),
+            false => format!("index {index} is out of range for a length of {len}"),
+        };
         Error::OutOfRange(format!(
-            "kernel `{kernel}`: index {index} is out of range for a length of {len} in {variable}\n{access}"
+            "kernel `{kernel}`: {fault} in {variable}\n{access}"
         ))
     }
 
     pub fn short_binding(&self, by: Invocation, region: usize, offset: usize, len: usize) -> Error {
         let (kernel, scalar, access) = (
             &self.program.name,
-            self.scalar(region, offset),
+            self.scalar(region, offset, 0),
             self.access(by),
         );
         Error::OutOfRange(format!(
@@ -45,8 +49,14 @@ impl Reporter<'_> {
         ))
     }
 
-    pub fn race(&self, parties: [Invocation; 2], region: usize, offset: usize) -> Error {
-        let (kernel, scalar) = (&self.program.name, self.scalar(region, offset));
+    pub fn race(
+        &self,
+        parties: [Invocation; 2],
+        region: usize,
+        offset: usize,
+        shift: u32,
+    ) -> Error {
+        let (kernel, scalar) = (&self.program.name, self.scalar(region, offset, shift));
         let advice = match self.program.regions[region].place {
             _ if parties[0].group != parties[1].group => {
                 "Nothing orders different workgroups: use atomics, or a second kernel."
@@ -71,11 +81,11 @@ impl Reporter<'_> {
     }
 
     /// The name of the scalar at byte `offset` of a region, such as `bodies[3].mass`.
-    fn scalar(&self, region: usize, offset: usize) -> String {
+    fn scalar(&self, region: usize, offset: usize, shift: u32) -> String {
         let region = &self.program.regions[region];
         let path = region
             .ty
-            .and_then(|ty| path(&self.symbols.types, ty, offset as u32).ok());
+            .and_then(|ty| path(&self.symbols.types, ty, offset as u32, shift).ok());
         format!(
             "{}{}",
             region.name.as_deref().unwrap_or("_"),

@@ -307,16 +307,8 @@ impl<'a> Machine<'a> {
                 };
                 shuffle(registers, [dst, src, lane], active);
             }
-            (
-                Instr::Check {
-                    at,
-                    index,
-                    len,
-                    site,
-                },
-                Some(checker),
-            ) => {
-                checker.access(registers, active, at, [index, len], site)?;
+            (Instr::Check { at, origin, site }, Some(checker)) => {
+                checker.access(registers, active, at, origin, site)?;
             }
             (Instr::Barrier { orders, site }, Some(checker)) => {
                 checker.barrier(active, orders, site)?

@@ -128,10 +128,11 @@ fn fold_batches_into_rows(batches: &mut Nest<3>, rows: &mut Axis<3>) {
     }
 }
 
-/// Halves the longer side of a matrix until it falls into about `wanted` tiles.
+/// Halves a matrix until it falls into about `wanted` tiles. They are wide rather than tall, since
+/// each packs its rows of `a` anew, which costs more than packing `b`.
 fn tile_size(mut sides: [usize; 2], wanted: usize) -> [usize; 2] {
     for _ in 0..wanted.next_power_of_two().ilog2() {
-        let longer = &mut sides[usize::from(sides[1] > sides[0])];
+        let longer = &mut sides[usize::from(sides[1] > 2 * sides[0])];
         *longer = longer.div_ceil(2).next_multiple_of(TILE_STEP);
     }
     sides

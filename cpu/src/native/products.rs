@@ -108,7 +108,16 @@ unsafe fn multiply<T: Element<A>, A: Sum>(simd: Simd, product: Product) -> Resul
         if (m * n).saturating_mul(k) <= TINY || m.min(n) <= THIN {
             unpacked::<T, A>(simd, if m < n { product.transposed() } else { product });
         } else if let Some(gemm) = A::GEMM.filter(|_| size_of::<T>() == size_of::<A>()) {
-            gemm(product, false);
+            // The crate's inner loop goes down the rows, and is faster when those are adjacent in `dst`.
+            let row_major = product.columns.strides[0].abs() < product.rows.strides[0].abs();
+            gemm(
+                if row_major {
+                    product.transposed()
+                } else {
+                    product
+                },
+                false,
+            );
         } else {
             in_blocks::<T, A>(simd, product)?;
         }

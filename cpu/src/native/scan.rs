@@ -56,7 +56,7 @@ pub(crate) unsafe fn scan(
         seed,
     };
     let panels = &scan.panels;
-    let rows_per_task = TASK_BYTES / 2 / dst.width / panels.lines;
+    let rows_per_task = TASK_BYTES / 4 / dst.width / panels.lines;
     // SAFETY: the panels consist of the caller's elements, and each is read before it is written.
     unsafe {
         if panels.count < ENOUGH_PANELS && panels.along.len > 2 * rows_per_task {
@@ -154,44 +154,35 @@ impl Scan<'_> {
         );
     }
 
-    /// Reduces each stretch, scans those totals, and then scans each stretch from its total.
+    /// Reduces each stretch, passes the running totals on, and scans it while it is in the cache.
     unsafe fn in_stretches(&self, rows: usize) {
         let stretches = self.panels.along.len.div_ceil(rows);
-        let stretch = |task: usize| {
-            let panel = self.panels.get(task / stretches);
-            let (first, along) = panel.along.piece(panel.first, task % stretches, rows);
-            Panel {
-                first,
-                along,
-                ..panel
-            }
-        };
-        let tasks = self.panels.count * stretches;
-        let totals = vec![OnceLock::new(); tasks];
-        self.engine.pool.for_each(tasks, &|task| {
-            let panel = stretch(task);
-            let mut total = vec![self.sweeps.neutral; panel.across.len];
-            // SAFETY: this pass only reads.
-            unsafe { self.sweep(&panel, Output::Nothing, &mut total) };
-            totals[task].get_or_init(|| total);
-        });
-        let mut starts: Vec<_> = totals
-            .into_iter()
-            .filter_map(OnceLock::into_inner)
-            .collect();
-        for panel in starts.chunks_mut(stretches) {
-            let mut running = [self.seed; MAX_LINES];
-            for stretch in panel {
-                for (total, running) in stretch.iter_mut().zip(&mut running) {
-                    (*total, *running) = (*running, (self.sweeps.combine)(*running, *total));
-                }
-            }
-        }
-        self.engine.pool.for_each(tasks, &|task| {
-            // Going backwards starts with what the first pass left in the cache.
-            let task = tasks - 1 - task;
+        let passed_on = vec![OnceLock::<Vec<Carry>>::new(); self.panels.count * stretches];
+        self.engine.pool.for_each(passed_on.len(), &|task| {
+            let mut panel = self.panels.get(task / stretches);
+            (panel.first, panel.along) = panel.along.piece(panel.first, task % stretches, rows);
+            let mut totals = vec![self.sweeps.neutral; panel.across.len];
             // SAFETY: each stretch goes to one task.
-            unsafe { self.sweep(&stretch(task), self.output, &mut starts[task].clone()) };
+            unsafe { self.sweep(&panel, Output::Nothing, &mut totals) };
+            // Tasks start in order, so the one before is under way or done.
+            let mut starts = match task % stretches {
+                0 => vec![self.seed; totals.len()],
+                _ => await_value(&passed_on[task - 1]).clone(),
+            };
+            for (total, &start) in totals.iter_mut().zip(&starts) {
+                *total = (self.sweeps.combine)(start, *total);
+            }
+            passed_on[task].get_or_init(|| totals);
+            // SAFETY: as above.
+            unsafe { self.sweep(&panel, self.output, &mut starts) };
         });
     }
+}
+
+/// Spins for about as long as going to sleep and waking would take, and then sleeps.
+fn await_value<T>(cell: &OnceLock<T>) -> &T {
+    for _ in (0..1000).take_while(|_| cell.get().is_none()) {
+        std::hint::spin_loop();
+    }
+    cell.wait()
 }

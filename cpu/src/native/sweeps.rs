@@ -8,11 +8,13 @@ use wycl_shaders::{DType, ScanOp};
 
 use super::element::{Element, Number};
 use super::layout::{Address, Axis};
-use crate::simd::{Simd, one_vector_per_iteration};
+use crate::simd::{Simd, one_vector_per_iteration, prefetch};
 
 /// The most lines that are scanned side by side.
 pub(super) const MAX_LINES: usize = 256;
 const VECTOR: usize = 16;
+/// The elements of a line that are scanned at a time, within the first-level cache.
+const PIECE: usize = 256;
 
 /// A running total of any type.
 pub(super) type Carry = [u8; 8];
@@ -98,6 +100,8 @@ fn unpack<A: Number>(carry: Carry) -> A {
 impl<T: Element<A>, A: Number, const OP: u8> Loops<T, A, OP> {
     const WIDTH: isize = size_of::<T>() as isize;
     const NEUTRAL: A = [A::NO_ADDEND, A::ONE, A::GREATEST, A::LEAST][OP as usize];
+    /// Whether regrouping is exact or all but so, and enough elements fit a vector for it to pay.
+    const IN_WINDOWS: bool = OP >= MIN || OP == SUM && Self::WIDTH < 8;
     const SWEEPS: fn() -> Sweeps = || Sweeps {
         neutral: pack(Self::NEUTRAL),
         empty: pack(if OP == SUM { A::ZERO } else { Self::NEUTRAL }),
@@ -150,6 +154,10 @@ impl<T: Element<A>, A: Number, const OP: u8> Loops<T, A, OP> {
                 let vectors = along.len / VECTOR;
                 total = Self::combine(total, Self::reduce(simd, first[1], vectors));
                 done = vectors * VECTOR;
+            } else if Self::IN_WINDOWS && along.strides == [Self::WIDTH; 2] && along.len >= PIECE {
+                let pieces = along.len / PIECE;
+                total = Self::scan_pieces(simd, first, pieces, output == Output::Exclusive, total);
+                done = pieces * PIECE;
             }
             for index in done..along.len {
                 Self::advance(along.step(first, index), output, &mut total);
@@ -183,6 +191,60 @@ impl<T: Element<A>, A: Number, const OP: u8> Loops<T, A, OP> {
             },
         );
         totals.into_iter().fold(Self::NEUTRAL, Self::combine)
+    }
+
+    /// Scans adjacent elements with no shuffles: each total is the one a vector earlier, combined
+    /// with the window of elements between them.
+    unsafe fn scan_pieces(
+        simd: Simd,
+        first: [Address; 2],
+        pieces: usize,
+        exclusive: bool,
+        mut total: A,
+    ) -> A {
+        simd.run(
+            #[inline(always)]
+            move || {
+                // Each has a vector of neutral elements before the piece.
+                let [mut singles, mut fours, mut totals] = [[Self::NEUTRAL; VECTOR + PIECE]; 3];
+                for piece in 0..pieces {
+                    let [to, from] = first.map(|start| start.step(piece * PIECE, Self::WIDTH));
+                    prefetch(from.step(2 * PIECE, Self::WIDTH).0.cast::<[T; PIECE]>());
+                    prefetch(to.step(2 * PIECE, Self::WIDTH).0.cast::<[T; PIECE]>());
+                    for (i, single) in singles[VECTOR..].iter_mut().enumerate() {
+                        // SAFETY: the caller passes that many pieces of adjacent elements.
+                        *single = unsafe { from.step(i, Self::WIDTH).read::<T>() }.widen();
+                    }
+                    Self::join_four(&mut fours, &singles, 1);
+                    Self::join_four(&mut totals, &fours, 4);
+                    totals[..VECTOR].fill(total);
+                    let mut running = [total; VECTOR];
+                    for windows in totals[VECTOR..].as_chunks_mut::<VECTOR>().0 {
+                        one_vector_per_iteration();
+                        for (running, window) in running.iter_mut().zip(*windows) {
+                            *running = Self::combine(*running, window);
+                        }
+                        *windows = running;
+                    }
+                    total = totals[VECTOR + PIECE - 1];
+                    let results = &totals[VECTOR - usize::from(exclusive)..][..PIECE];
+                    for (i, &result) in results.iter().enumerate() {
+                        // SAFETY: as above.
+                        unsafe { to.step(i, Self::WIDTH).write(T::narrow(result)) };
+                    }
+                }
+                total
+            },
+        )
+    }
+
+    /// Combines each of the windows `width` wide with the three before it.
+    #[inline(always)]
+    fn join_four(wide: &mut [A; VECTOR + PIECE], narrow: &[A; VECTOR + PIECE], width: usize) {
+        for i in VECTOR..VECTOR + PIECE {
+            let earlier = Self::combine(narrow[i - 3 * width], narrow[i - 2 * width]);
+            wide[i] = Self::combine(earlier, Self::combine(narrow[i - width], narrow[i]));
+        }
     }
 
     /// Scans lines whose elements are adjacent across the lines, in both arrays.

@@ -143,6 +143,7 @@ fn even_steps_that_wrap_or_cross_a_bound_are_followed_exactly() {
     let body = "let down = 70 - i; let wide = i * 0x01000001; let signed = i32(i + 0x7fffffc0);
         var sum = u32(down < 50) + 2 * u32(wide >= 0x40000000) + 4 * u32(signed > 0) + 8 * u32(i < down);
         if i > 40 { var table = array(1u, 2u, 3u); sum += 16 * table[min(i - 41, 2)] + i * i; }
+        sum += min(i, 600) + u32(max(-90, i32(i) - 700) + 90) + select(5, i, arrayLength(&out) > 0);
         out[i] = sum + u32(bitcast<f32>(i + 0x7f7fffc0) > 3.402823e38);";
     expect("", body, |i| {
         let (down, wide) = (70u32.wrapping_sub(i), i.wrapping_mul(0x0100_0001));
@@ -156,6 +157,7 @@ fn even_steps_that_wrap_or_cross_a_bound_are_followed_exactly() {
         } else {
             0
         };
+        let extra = extra + i.min(600) + i.saturating_sub(610) + i;
         sum + extra + u32::from(f32::from_bits(i + 0x7f7f_ffc0) > 3.402_823e38)
     });
 }
