@@ -55,7 +55,8 @@ pub trait Program: fmt::Debug + Send + Sync {
 pub enum Shader {
     /// One of our kernels. It is compiled without bounds checks, loop limits or zeroed workgroup memory.
     Builtin(Builtin),
-    /// A user's kernel, compiled with all of those.
+    /// A user's kernel, compiled with bounds checks and loop limits. On a GPU it zeroes its own
+    /// workgroup memory.
     Custom(Arc<dyn Program>),
 }
 
@@ -131,6 +132,34 @@ impl<'a> Planner<'a> {
                 len: self.plan.scratch[index as usize],
                 segment: self.max_allocation,
             },
+        }
+    }
+
+    /// A binding around `tight` that commands on nearby ranges get too: the whole allocation, if
+    /// the limit allows. They then share a bind group, which costs far more to make than to use.
+    ///
+    /// A device that drops stray accesses has no bind groups, and needs `tight` to see them.
+    #[inline]
+    pub fn shared_binding(&self, tight: Binding) -> Binding {
+        if self.target.drops_stray_accesses {
+            return tight;
+        }
+        let limit = self.target.max_binding_bytes;
+        let allocation = self.extent(tight.memory).allocation_at(tight.offset);
+        let mut offset = allocation.start;
+        if allocation.end - offset > limit {
+            // Bindings that overlap by half hold any range of up to that half.
+            let step = (limit / 2).next_multiple_of(256);
+            offset += (tight.offset - offset) / step * step;
+        }
+        let size = limit.min(allocation.end - offset);
+        if offset + size < tight.offset + tight.size {
+            return tight;
+        }
+        Binding {
+            offset,
+            size,
+            ..tight
         }
     }
 }

@@ -18,6 +18,20 @@ pub struct Extent {
     pub segment: u64,
 }
 
+impl Extent {
+    /// The bytes of the allocation that holds `position`, with its padding.
+    #[inline]
+    pub fn allocation_at(self, position: u64) -> Range<u64> {
+        let start = if position < self.segment {
+            0
+        } else {
+            position - position % self.segment
+        };
+        let end = start.saturating_add(self.segment);
+        start..end.min(self.len.next_multiple_of(256))
+    }
+}
+
 /// Elements of one width at regular distances in a buffer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct View {

@@ -50,6 +50,12 @@ impl Params {
         Self(words)
     }
 
+    /// Numbers the workgroups from `group` rather than from zero.
+    pub fn first_group(mut self, group: u64) -> Self {
+        self.0[0] = group as u32;
+        self
+    }
+
     /// Appends a `vec4u`.
     pub fn vector(mut self, vector: [u32; 4]) -> Self {
         self.0.resize(self.0.len().next_multiple_of(4), 0);
@@ -131,8 +137,8 @@ impl Launch<'_> {
             )));
         }
         let Params(mut params) = self.params;
-        params[0] = first as u32;
-        params[1] = (first + self.groups) as u32;
+        params[0] += first as u32;
+        params[1] = params[0] + self.groups as u32;
         planner.plan.dispatches.push(Dispatch {
             shader: Shader::Builtin(builtin),
             bindings: SmallVec::from_slice(self.bindings),

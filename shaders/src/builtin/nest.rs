@@ -94,17 +94,17 @@ pub(super) struct Window {
 
 impl Window {
     /// The window around `bytes` of the buffer that holds `place`.
-    pub fn new(place: Place, bytes: Range<u64>, writable: bool) -> Self {
+    pub fn new(planner: &Planner<'_>, place: Place, bytes: Range<u64>, writable: bool) -> Self {
         let offset = bytes.start - bytes.start % WINDOW_ALIGNMENT;
-        let size = bytes.end.next_multiple_of(VECTOR_BYTES) - offset;
+        let binding = planner.shared_binding(Binding {
+            memory: place.memory,
+            offset,
+            size: bytes.end.next_multiple_of(VECTOR_BYTES) - offset,
+            writable,
+        });
         Self {
-            binding: Binding {
-                memory: place.memory,
-                offset,
-                size,
-                writable,
-            },
-            origin: ((place.offset - offset) >> place.width.trailing_zeros()) as u32,
+            binding,
+            origin: ((place.offset - binding.offset) >> place.width.trailing_zeros()) as u32,
         }
     }
 }
@@ -171,8 +171,13 @@ impl<const N: usize> Nest<N> {
     }
 
     /// The window of an operand that fits.
-    pub fn window(&self, operand: usize, writable: bool) -> Window {
-        Window::new(self.places[operand], self.bounds(operand), writable)
+    pub fn window(&self, planner: &Planner<'_>, operand: usize, writable: bool) -> Window {
+        Window::new(
+            planner,
+            self.places[operand],
+            self.bounds(operand),
+            writable,
+        )
     }
 
     /// Whether one binding can hold each operand.

@@ -171,7 +171,12 @@ const SOFTWARE: Tuning = Tuning {
         takes_tickets: true,
     },
     dot: block(64, 2),
-    tiles: &[rated([32, 32], [4, 4], 4, [11, 11])],
+    // lavapipe 22.3: the larger tile is 2.3 times as fast, but takes 0.6 s more to compile. Its
+    // lone time keeps it for products of more than 512 x 512.
+    tiles: &[
+        rated([32, 32], [4, 4], 4, [11, 11]),
+        rated([64, 64], [8, 8], 4, [19, 704]),
+    ],
     ..PORTABLE
 };
 
@@ -184,8 +189,8 @@ const NVIDIA: Tuning = Tuning {
     fill: block(256, 2),
     // H200: 502 us, against 515 us with 4 items.
     copy: block(256, 1),
-    // H100, 10 GiB: a copy takes 7.1 ms, against 8.1 ms with 1 item.
-    huge: block(256, 4),
+    // H100, 10 GiB: a fill takes 3.4 ms and a copy 7.2 ms, against 4.6 and 8.1 ms with 1 item.
+    huge: block(256, 8),
     // H200: 548 us at 16384^2, against 613 us with 256 threads.
     transpose: Square {
         threads: 128,
@@ -193,7 +198,10 @@ const NVIDIA: Tuning = Tuning {
     },
     // H100 and H200.
     cores: 132,
+    // H200: 1 x 4096 x 4096 takes twice as long with 128.
     busy_groups: 512,
+    // H200: 1 item suits long rows better and 4 suit columns, by 25% and 10%.
+    scan_lines: block(256, 2),
     // H100: 764 us, against 806 us with slots of 32 bytes. On an H200 slots of 8 bytes cost 20%
     // more than those, and tickets 3%.
     scan_chain: Chain {
@@ -208,6 +216,7 @@ const NVIDIA: Tuning = Tuning {
         rated([64, 64], [8, 4], 16, [27, 55]),
         rated([128, 128], [8, 8], 8, [88, 100]),
     ],
+    // H100: fitted to products with 1, 2 and 4 chunks.
     partials_per_ns: 1000,
     ..PORTABLE
 };

@@ -2,8 +2,10 @@
    Both take the line's origin, a position in it that is a multiple of four, and the line's end. #}
 {% from "common/storage.wgsl" import input, output %}
 {% set source = "dst" if in_place else "src" %}
-{% set per_access = 16 // width if is_vector else 1 %}
-{% set type = ("vec2<f64>" if item == "f64" else "vec4u") if is_vector else "Bits" %}
+{% set per_vector = 16 // width %}
+{% set per_load = per_vector if loads_vectors else 1 %}
+{% set vector = "vec2<f64>" if item == "f64" else "vec4u" %}
+{% set load_type = vector if loads_vectors else "Bits" %}
 {% set parts = ["xy", "zw"] if item == "vec2u" else ["x", "y", "z", "w"] %}
 {% include "scan/element.wgsl" %}
 
@@ -16,44 +18,44 @@ const SEEDED = 2u;
 const KEEPS_TOTAL = 4u;
 
 {% if stores %}
-{{ output(width, type) }}
+{{ output(width, vector if stores_vectors else "Bits") }}
 {% endif %}
 {% if not in_place %}
-{{ input("src", 1 if stores else 0, width, type) }}
+{{ input("src", 1 if stores else 0, width, load_type) }}
 {% endif %}
 
 fn load_quad(line: u32, position: u32, end: u32) -> Quad {
-    {% for i in range(0, 4, per_access) %}
+    {% for i in range(0, 4, per_load) %}
     {% set index = "position + " ~ i ~ "u" %}
     {% if in_place %}
-    var loaded{{ i }}: {{ type }};
+    var loaded{{ i }}: {{ load_type }};
     if {{ index }} < end {
-        loaded{{ i }} = load_dst((line + ({{ index }}) * params.src_step) / {{ per_access }}u);
+        loaded{{ i }} = load_dst((line + ({{ index }}) * params.src_step) / {{ per_load }}u);
     }
     {% else %}
     // Redirected rather than guarded, so that all the loads are in flight together.
     let index{{ i }} = select(0u, {{ index }}, {{ index }} < end);
-    let loaded{{ i }} = load_src((line + index{{ i }}{{ " * params.src_step" if not is_vector }}) / {{ per_access }}u);
+    let loaded{{ i }} = load_src((line + index{{ i }}{{ " * params.src_step" if not loads_vectors }}) / {{ per_load }}u);
     {% endif %}
     {% endfor %}
     return Quad(
         {% for i in range(4) %}
-        select(IDENTITY, decode(loaded{{ i - i % per_access }}{{ "." ~ parts[i % per_access] if is_vector }}), position + {{ i }}u < end),
+        select(IDENTITY, decode(loaded{{ i - i % per_load }}{{ "." ~ parts[i % per_load] if loads_vectors }}), position + {{ i }}u < end),
         {% endfor %}
     );
 }
 
 {% if stores %}
 fn store_quad(line: u32, position: u32, end: u32, quad: Quad) {
-    let at = line + position{{ " * params.dst_step" if not is_vector }};
+    let at = line + position{{ " * params.dst_step" if not stores_vectors }};
     {% for i in range(4) %}
     let bits{{ i }} = encode(quad[{{ i }}]);
     {% endfor %}
-    {% if is_vector %}
+    {% if stores_vectors %}
     if position + 3u < end {
         {% if width == 8 %}
-        dst[at / 2u] = {{ type }}(bits0, bits1);
-        dst[at / 2u + 1u] = {{ type }}(bits2, bits3);
+        dst[at / 2u] = {{ vector }}(bits0, bits1);
+        dst[at / 2u + 1u] = {{ vector }}(bits2, bits3);
         {% else %}
         dst[at / 4u] = vec4u(bits0, bits1, bits2, bits3);
         {% endif %}
@@ -70,15 +72,15 @@ fn store_quad(line: u32, position: u32, end: u32, quad: Quad) {
         return;
     }
     {% endif %}
-    {% for i in range(3 if is_vector else 4) %}
+    {% for i in range(3 if stores_vectors else 4) %}
     if position + {{ i }}u < end {
-        {% if not is_vector %}
+        {% if not stores_vectors %}
         store_dst(at + {{ i }}u * params.dst_step, bits{{ i }});
         {% elif item == "vec2u" %}
         dst[at / 2u + {{ i // 2 }}u].{{ parts[i % 2][0] }} = bits{{ i }}.x;
         dst[at / 2u + {{ i // 2 }}u].{{ parts[i % 2][1] }} = bits{{ i }}.y;
         {% else %}
-        dst[at / {{ per_access }}u + {{ i // per_access }}u].{{ parts[i % per_access] }} = bits{{ i }};
+        dst[at / {{ per_vector }}u + {{ i // per_vector }}u].{{ parts[i % per_vector] }} = bits{{ i }};
         {% endif %}
     }
     {% endfor %}

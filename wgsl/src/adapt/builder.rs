@@ -113,28 +113,38 @@ pub(super) struct Builder<'a> {
     pub function: Function,
     /// The place in the source that new code is attributed to.
     pub span: Span,
-    interface: &'a Interface,
+    /// Absent once compaction has renumbered the variables.
+    interface: Option<&'a Interface>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(module: &'a mut naga::Module, interface: &'a Interface) -> Self {
         Self {
-            module,
-            function: Function::default(),
-            span: Span::UNDEFINED,
-            interface,
+            interface: Some(interface),
+            ..Self::resume(module, Function::default())
         }
+    }
+
+    /// Adds to a finished function, with code that reads no params.
+    pub fn resume(module: &'a mut naga::Module, function: Function) -> Self {
+        Self {
+            module,
+            function,
+            span: Span::UNDEFINED,
+            interface: None,
+        }
+    }
+
+    fn interface(&self) -> &'a Interface {
+        self.interface
+            .expect("a resumed function does not use the interface")
     }
 
     /// Makes the function the module's only entry point.
     pub fn finish_entry_point(mut self, name: &str, workgroup_size: [u32; 3]) {
         // Naming a variable counts as using it, so the module keeps the layout that was planned.
-        for &variable in self
-            .interface
-            .bindings
-            .iter()
-            .chain([&self.interface.params])
-        {
+        let Interface { params, bindings } = self.interface();
+        for &variable in bindings.iter().chain([params]) {
             let pointer = self.variable(variable);
             self.function
                 .named_expressions
@@ -287,7 +297,7 @@ impl<'a> Builder<'a> {
 
     /// One word of the params.
     pub fn param(&mut self, word: u32) -> Value {
-        let params = self.variable(self.interface.params);
+        let params = self.variable(self.interface().params);
         let pointer = self.member(params, word);
         self.load(pointer)
     }

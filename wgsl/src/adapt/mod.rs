@@ -6,6 +6,7 @@ mod reduce;
 mod rewrite;
 mod storage;
 mod values;
+mod zero;
 
 use naga::{PredeclaredType, Scalar, Span, TypeInner};
 
@@ -29,7 +30,12 @@ pub(crate) fn build(checked: &Checked, recipe: &Recipe) -> Result<naga::Module, 
         Role::Upload => return Ok(upload_module()),
     }
     drop_unsupported_result_types(&mut module, checked, recipe);
-    recipe.constants.apply(module)
+    let mut module = recipe.constants.apply(module)?;
+    // The CPU device zeroes workgroup memory itself.
+    if matches!(&recipe.role, Role::Kernel(variant) if !variant.drops_stray_accesses) {
+        zero::zero_workgroup_memory(&mut module, recipe.accumulators.len());
+    }
+    Ok(module)
 }
 
 fn adapt_kernel(module: &mut naga::Module, checked: &Checked, recipe: &Recipe, variant: &Variant) {

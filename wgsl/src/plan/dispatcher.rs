@@ -59,10 +59,10 @@ impl Dispatcher<'_, '_> {
         let shader = job.shader(Role::Kernel(job.variant(planner.target, forms, slots)))?;
 
         // A loop may go over a whole buffer.
-        let looped = bindings
+        let looped = regions
             .iter()
             .filter(|_| kernel.facts.has_loops)
-            .map(|binding| binding.size)
+            .map(Region::packed_size)
             .sum();
         let group_cost = kernel.cost * u64::from(space.workgroup_size.iter().product::<u32>());
         let most = self

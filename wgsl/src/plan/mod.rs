@@ -228,9 +228,10 @@ fn check_aspects(target: &Target, kernel: &Kernel, needed: Aspects) -> Result<()
 /// The window of a region that has been staged if it had to be.
 #[inline]
 fn window_of(planner: &Planner<'_>, kernel: &Kernel, region: &Region<'_>) -> Result<Window, Error> {
-    region
-        .window
-        .ok_or_else(|| too_large(planner, kernel, region, "use smaller elements"))
+    match region.window {
+        Some(window) => Ok(region.shared(planner, window)),
+        None => Err(too_large(planner, kernel, region, "use smaller elements")),
+    }
 }
 
 #[cold]

@@ -5,9 +5,6 @@ use wycl_shaders::{Binding, Memory, Planner};
 use super::runs::Runs;
 use crate::parameter::Parameter;
 
-/// Allocations are padded to a multiple of this.
-const ALLOCATION_PADDING: u64 = 256;
-
 /// A binding, and the index in it of a region's first element.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
@@ -82,7 +79,7 @@ impl<'a> Region<'a> {
         let (position, header) = (self.start_of_piece(first), self.header_at(first));
         let limit = planner.target.max_binding_bytes;
         let elements = |bytes: u64| bytes.saturating_sub(header) / self.parameter.stride;
-        let allocation = allocation_at(planner, self.runs.memory, position);
+        let allocation = planner.extent(self.runs.memory).allocation_at(position);
         let in_place = binding_start(planner, position, header, self.parameter.stride)
             .filter(|&start| start >= allocation.start)
             .map_or(0, |start| {
@@ -125,7 +122,7 @@ impl<'a> Region<'a> {
         };
         let start = binding_start(planner, bounds.start, header, stride)?;
         let size = (bounds.end - start).next_multiple_of(4);
-        let allocation = allocation_at(planner, runs.memory, bounds.start);
+        let allocation = planner.extent(runs.memory).allocation_at(bounds.start);
         let fits = start >= allocation.start && start + size <= allocation.end;
         (fits && size <= planner.target.max_binding_bytes).then(|| Window {
             binding: Binding {
@@ -142,6 +139,22 @@ impl<'a> Region<'a> {
         })
     }
 
+    /// `window`, grown to the [shared binding](Planner::shared_binding) if that starts a whole
+    /// number of elements earlier.
+    #[inline]
+    pub fn shared(&self, planner: &Planner<'_>, window: Window) -> Window {
+        let binding = planner.shared_binding(window.binding);
+        let gained = (window.binding.offset - binding.offset) as u32;
+        let stride = self.parameter.stride as u32;
+        if gained > 0 && (self.header() > 0 || !gained.is_multiple_of(stride)) {
+            return window;
+        }
+        Window {
+            binding,
+            offset: window.offset + gained / stride,
+        }
+    }
+
     /// Whether the last element is a word that reaches past the region, into bytes that matter.
     fn would_write_neighbours(&self, planner: &Planner<'_>) -> bool {
         let Self {
@@ -153,21 +166,6 @@ impl<'a> Region<'a> {
             && matches!(runs.memory, Memory::Operand(_))
             && runs.offset + runs.run < planner.extent(runs.memory).len
     }
-}
-
-/// The bytes of the allocation that holds `position`, with its padding.
-#[inline]
-fn allocation_at(planner: &Planner<'_>, memory: Memory, position: u64) -> std::ops::Range<u64> {
-    let extent = planner.extent(memory);
-    let start = if position < extent.segment {
-        0
-    } else {
-        position - position % extent.segment
-    };
-    start
-        ..start
-            .saturating_add(extent.segment)
-            .min(extent.len.next_multiple_of(ALLOCATION_PADDING))
 }
 
 /// The last aligned position that is a whole number of elements before `position`.

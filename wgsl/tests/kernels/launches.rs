@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use wycl_shaders::{DType::*, Extent, Planner, Target};
+use wycl_shaders::{Binding, DType::*, Extent, Planner, Target};
 use wycl_wgsl::Constant::{Float, Int};
 use wycl_wgsl::{Grid, Launch, Specialized, limits, prebuild};
 
@@ -44,12 +44,31 @@ fn ordinary_launches_share_the_prebuilt_program() {
                 .map(|b| b.writable)
                 .eq(prebuilt.bindings.iter().map(|b| b.writable))
         );
-        assert_eq!(
-            dispatch.bindings[0].offset + dispatch.bindings[0].size,
-            4 * (start + len)
-        );
+        let Binding { offset, size, .. } = dispatch.bindings[0];
+        assert!(offset <= 4 * start && 4 * (start + len) <= offset + size);
     }
     assert!(plan(&saxpy(&kernel, 5, 0)).unwrap().dispatches.is_empty());
+}
+
+#[test]
+fn nearby_ranges_share_their_bindings_unless_the_device_sees_strays() {
+    let kernel = kernel(SAXPY, &[]);
+    let bindings = |target: &Target, start| {
+        let plan = plan_on(target, &saxpy(&kernel, start, 9)).unwrap();
+        plan.dispatches[0].bindings.clone()
+    };
+    for start in [0, SEGMENT / 4, SEGMENT / 8] {
+        assert_eq!(
+            bindings(&capable(), start),
+            bindings(&capable(), start + 100_001)
+        );
+    }
+    let watchful = Target {
+        drops_stray_accesses: true,
+        ..capable()
+    };
+    let Binding { offset, size, .. } = bindings(&watchful, 100_001)[0];
+    assert_eq!(offset + size, 4 * 100_010);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Fill and copy of one run of bytes, a vector at a time.
 
+use std::ops::Range;
+
 use minijinja::context;
 
 use crate::builtin::launch::{Launch, Params};
@@ -49,15 +51,18 @@ pub(in crate::builtin) fn fill(
     pattern: [u32; 4],
 ) -> Result<(), PlanError> {
     let block = block_for(planner, nest, tuning::of(planner.target).fill);
-    let (dst, begin, end) = run(nest, 0);
+    let (dst, begin, end) = run(planner, nest, 0);
+    let groups = groups_of(begin..end, block);
     Launch {
         kernel: Kernel::Dense(Dense {
             source: Source::Pattern,
             block,
         }),
         bindings: &[dst.binding],
-        params: Params::new(&[begin, end]).vector(pattern),
-        groups: u64::from(end).div_ceil(VECTOR_BYTES * block.span()),
+        params: Params::new(&[begin, end])
+            .vector(pattern)
+            .first_group(groups.start),
+        groups: groups.end - groups.start,
         cost: u64::from(end - begin),
     }
     .plan(planner)
@@ -65,8 +70,9 @@ pub(in crate::builtin) fn fill(
 
 pub(super) fn copy(planner: &mut Planner<'_>, nest: &Nest<2>) -> Result<(), PlanError> {
     let block = block_for(planner, nest, tuning::of(planner.target).copy);
-    let (dst, begin, end) = run(nest, 0);
-    let (src, src_begin, src_end) = run(nest, 1);
+    let (dst, begin, end) = run(planner, nest, 0);
+    let groups = groups_of(begin..end, block);
+    let (src, src_begin, src_end) = run(planner, nest, 1);
     let distance = src_begin as i32 - begin as i32;
     let (vectors, bytes) = (distance >> 4, distance & 15);
     let source = if bytes == 0 {
@@ -84,8 +90,9 @@ pub(super) fn copy(planner: &mut Planner<'_>, nest: &Nest<2>) -> Result<(), Plan
             bytes as u32,
             src_begin / 16,
             (src_end - 1) / 16,
-        ]),
-        groups: u64::from(end).div_ceil(VECTOR_BYTES * block.span()),
+        ])
+        .first_group(groups.start),
+        groups: groups.end - groups.start,
         cost: 2 * u64::from(end - begin),
     }
     .plan(planner)
@@ -106,10 +113,20 @@ fn block_for<const N: usize>(planner: &Planner<'_>, nest: &Nest<N>, usual: Block
     }
 }
 
+/// The workgroups that cover `bytes` of a window, which is dealt out to them from its start.
+fn groups_of(bytes: Range<u32>, block: Block) -> Range<u64> {
+    let each = VECTOR_BYTES * block.span();
+    u64::from(bytes.start) / each..u64::from(bytes.end).div_ceil(each)
+}
+
 /// An operand's window, and the bytes of it at which the run begins and ends.
-fn run<const N: usize>(nest: &Nest<N>, operand: usize) -> (Window, u32, u32) {
+fn run<const N: usize>(
+    planner: &Planner<'_>,
+    nest: &Nest<N>,
+    operand: usize,
+) -> (Window, u32, u32) {
     let bytes = nest.bounds(operand);
-    let window = Window::new(nest.places[operand], bytes.clone(), operand == 0);
+    let window = Window::new(planner, nest.places[operand], bytes.clone(), operand == 0);
     let offset = window.binding.offset;
     (
         window,

@@ -102,7 +102,8 @@ fn launch<const N: usize>(
     };
     let slots = slots_per_run * count(axes);
     let rank = Rank::of(axes);
-    let windows: [_; N] = std::array::from_fn(|operand| nest.window(operand, operand == 0));
+    let windows: [_; N] =
+        std::array::from_fn(|operand| nest.window(planner, operand, operand == 0));
     let mut params = Params::new(&[
         windows[0].origin,
         windows[N - 1].origin,

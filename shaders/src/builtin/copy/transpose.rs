@@ -66,7 +66,10 @@ pub(super) fn copy(
         tile: tuning::of(planner.target).transpose,
     };
     let side = u64::from(kernel.side());
-    let (dst, src) = (nest.window(0, true), nest.window(1, false));
+    let (dst, src) = (
+        nest.window(planner, 0, true),
+        nest.window(planner, 1, false),
+    );
     let fields = [
         dst.origin,
         src.origin,

@@ -87,7 +87,7 @@ pub(super) fn launch(
         rank: Rank::of(&axes),
         block: tuning::of(planner.target).dot,
     };
-    let windows = product.windows();
+    let windows = product.windows(planner);
     let results = count(&axes);
     let [dst_origin, a_origin, b_origin] = windows.map(|window| window.origin);
     let [dst_step, a_step, b_step] = k.strides.map(|stride| stride as u32);

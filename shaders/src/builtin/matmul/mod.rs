@@ -216,8 +216,15 @@ impl Product<'_> {
         self.nest.axes[K].len.div_ceil(self.chunk_len)
     }
 
-    fn windows(&self) -> [Window; 3] {
-        let dst = self.nest.slice(K, 0..self.chunks()).window(DST, true);
-        [dst, self.nest.window(A, false), self.nest.window(B, false)]
+    fn windows(&self, planner: &Planner<'_>) -> [Window; 3] {
+        let dst = self
+            .nest
+            .slice(K, 0..self.chunks())
+            .window(planner, DST, true);
+        [
+            dst,
+            self.nest.window(planner, A, false),
+            self.nest.window(planner, B, false),
+        ]
     }
 }

@@ -91,7 +91,7 @@ pub(super) fn launch(
             && has_vectors(nest, B, b_axis),
         rank: Rank::of(batch),
     };
-    let windows = product.windows();
+    let windows = product.windows(planner);
     let [dst_origin, a_origin, b_origin] = windows.map(|window| window.origin);
     let fields = [
         dst_origin,

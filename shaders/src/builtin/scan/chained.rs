@@ -18,7 +18,9 @@ const RESET_THREADS: u16 = 256;
 pub(in crate::builtin) struct Chained {
     pub element: Element,
     pub has_seeds: bool,
-    pub is_vector: bool,
+    pub stores_vectors: bool,
+    /// Only along with `stores_vectors`, which gains more.
+    pub loads_vectors: bool,
     pub rank: Rank,
     pub chain: Chain,
 }
@@ -38,7 +40,8 @@ impl Chained {
             stores => true,
             in_place => false,
             has_seeds => self.has_seeds,
-            is_vector => self.is_vector,
+            loads_vectors => self.loads_vectors,
+            stores_vectors => self.stores_vectors,
             is_one_word => is_one_word(target, self.element),
             rank => self.rank.axes(),
             threads => self.block().threads,
@@ -102,10 +105,12 @@ pub(super) fn suits(target: &Target, nest: &Nest<3>, pass: Pass, layout: Layout)
 pub(super) fn scan(planner: &mut Planner<'_>, nest: &Nest<3>, pass: Pass) -> Result<(), PlanError> {
     let (along, across) = (nest.axes[0], &nest.axes[1..]);
     let rank = Rank::of(across);
+    let stores_vectors = pass.has_vectors(nest, DST);
     let kernel = Chained {
         element: pass.element,
         has_seeds: pass.keeps_total,
-        is_vector: pass.uses_vectors(nest),
+        stores_vectors,
+        loads_vectors: stores_vectors && pass.has_vectors(nest, SRC),
         rank,
         chain: tuning::of(planner.target).scan_chain,
     };
@@ -114,15 +119,12 @@ pub(super) fn scan(planner: &mut Planner<'_>, nest: &Nest<3>, pass: Pass) -> Res
     let slots = 1 + lines * (tiles_per_line + 1);
     let slot_width = u32::from(kernel.chain.slot_bytes);
     let bytes = slots * u64::from(slot_width);
-    let status = Window::new(
-        Place::start(planner.scratch(bytes), slot_width),
-        0..bytes,
-        true,
-    );
+    let status = Place::start(planner.scratch(bytes), slot_width);
+    let status = Window::new(planner, status, 0..bytes, true);
     let (dst, src, seeds) = (
-        nest.window(DST, true),
-        nest.window(SRC, false),
-        nest.window(SEEDS, true),
+        nest.window(planner, DST, true),
+        nest.window(planner, SRC, false),
+        nest.window(planner, SEEDS, true),
     );
 
     let reset = Reset {

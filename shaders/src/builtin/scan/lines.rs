@@ -43,7 +43,8 @@ impl Lines {
             stores => self.mode != Mode::Reduce,
             in_place => self.mode == Mode::ScanInPlace,
             has_seeds => self.has_seeds,
-            is_vector => self.is_vector,
+            loads_vectors => self.is_vector,
+            stores_vectors => self.is_vector,
             rank => self.rank.axes(),
             threads => self.block.threads,
             items => self.block.items,
@@ -180,14 +181,14 @@ fn launch(
         element: pass.element,
         mode,
         has_seeds: pass.seeded || pass.keeps_total,
-        is_vector: rank != Rank::High && pass.uses_vectors(nest),
+        is_vector: rank != Rank::High && pass.has_vectors(nest, DST) && pass.has_vectors(nest, SRC),
         rank,
         block: tuning::of(planner.target).scan_lines,
     };
     let (dst, src, seeds) = (
-        nest.window(DST, true),
-        nest.window(SRC, false),
-        seeds.window(SEEDS, true),
+        nest.window(planner, DST, true),
+        nest.window(planner, SRC, false),
+        seeds.window(planner, SEEDS, true),
     );
     let bindings: SmallVec<[Binding; 3]> = [
         (mode != Mode::Reduce, dst),

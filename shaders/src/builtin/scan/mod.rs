@@ -64,13 +64,10 @@ impl Pass {
         u32::from(self.exclusive) | u32::from(self.seeded) << 1 | u32::from(self.keeps_total) << 2
     }
 
-    fn uses_vectors(self, nest: &Nest<3>) -> bool {
-        let width = u64::from(nest.places[DST].width);
-        self.vectors_apart
-            && width >= 4
-            && [DST, SRC]
-                .iter()
-                .all(|&operand| nest.is_aligned(operand, 0, VECTOR_BYTES / width))
+    /// Whether an operand of `nest` can move in aligned vectors.
+    fn has_vectors(self, nest: &Nest<3>, operand: usize) -> bool {
+        let width = u64::from(self.element.width());
+        self.vectors_apart && width >= 4 && nest.is_aligned(operand, 0, VECTOR_BYTES / width)
     }
 }
 

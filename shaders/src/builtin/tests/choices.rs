@@ -2,8 +2,8 @@
 
 use super::{builtin_of, nvidia};
 use crate::{
-    Aspect, DType, Extent, Memory, Plan, PlanError, Planner, ScanOp, ScanSpec, Target, View, copy,
-    fill, matmul, scan,
+    Aspect, DType, Extent, Memory, Plan, PlanError, Planner, ScanOp, ScanSpec, Target, Vendor,
+    View, copy, fill, matmul, scan,
 };
 
 const GIB: u64 = 1 << 30;
@@ -77,6 +77,25 @@ fn small_contiguous_operations_are_one_dispatch_off_the_heap() {
 }
 
 #[test]
+fn ranges_of_one_allocation_share_their_bindings() {
+    let dispatches = |offset| {
+        let [dst, a, b] =
+            [0, 1, 2].map(|buffer| View::contiguous(Memory::Operand(buffer), offset, 4, &[16, 16]));
+        let plan = plan(|planner| {
+            fill(planner, &dst, [0; 16])?;
+            copy(planner, &dst, &a)?;
+            copy(planner, &dst, &transposed(a.clone()))?;
+            scan(planner, &dst, &a, sum(1))?;
+            matmul(planner, &dst, &a, &b, DType::F32)
+        });
+        let dispatches = plan.dispatches.into_iter();
+        Vec::from_iter(dispatches.map(|dispatch| (dispatch.bindings, dispatch.groups)))
+    };
+    assert_eq!(dispatches(GIB), dispatches(GIB + 4096 * 100_001 + 1024));
+    assert_ne!(dispatches(GIB), dispatches(2 * GIB));
+}
+
+#[test]
 fn forty_contiguous_axes_merge_into_one() {
     let shape = [[2; 20], [1; 20]].concat();
     assert_eq!(
@@ -146,6 +165,14 @@ fn scans_take_one_pass_where_they_can() {
         names(&nvidia(), &[1 << 24], 1, 0),
         ["scan_reset", "scan_chained"]
     );
+    // The conformance suite forces the fallback at these lengths.
+    let software = Target {
+        vendor: Vendor::Software,
+        ..nvidia()
+    };
+    for (target, len) in [(nvidia(), 70 * 12288 + 5), (software, 36 * 1024 + 5)] {
+        assert_eq!(names(&target, &[len], 1, 0), ["scan_reset", "scan_chained"]);
+    }
     assert_eq!(names(&nvidia(), &[1 << 24], 0, 0), three_passes);
     assert_eq!(names(&Target::baseline(), &[1 << 24], 1, 0), three_passes);
     assert_eq!(names(&nvidia(), &[1 << 20, 10], 1, 1), ["scan_lines"]);

@@ -94,12 +94,15 @@ fn scans(target: &Target, element: Element, rank: Rank, kernels: &mut Vec<Kernel
                 }));
             }
             if chained::can_run(target, element) && rank != Rank::High {
-                kernels.push(Kernel::Chained(Chained {
-                    element,
-                    has_seeds,
-                    is_vector,
-                    rank,
-                    chain: tuning.scan_chain,
+                kernels.extend(choices(is_vector).map(|loads_vectors| {
+                    Kernel::Chained(Chained {
+                        element,
+                        has_seeds,
+                        stores_vectors: is_vector,
+                        loads_vectors,
+                        rank,
+                        chain: tuning.scan_chain,
+                    })
                 }));
                 kernels.push(Kernel::Reset(Reset {
                     element: element.item(),
