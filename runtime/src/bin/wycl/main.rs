@@ -1,0 +1,5 @@
+//! The command `wycl`.
+
+fn main() -> std::process::ExitCode {
+    wycl::cli::main(std::env::args_os()).into()
+}

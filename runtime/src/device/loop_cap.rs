@@ -1,0 +1,93 @@
+//! Some versions of Mesa's CPU driver end an invocation's loops after 65535 iterations, silently.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::{Device, DeviceType};
+use crate::backend::Restrictions;
+use crate::error::{Result, error};
+use crate::sync::lock;
+use crate::{Buffer, Kernel, Queue, log};
+
+const ITERATIONS: u32 = 1 << 20;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+// The second result keeps a compiler from replacing the loop by a formula.
+const PROBE: &str = "
+    @group(0) @binding(0) var<storage, read_write> state: array<u32, 2>;
+
+    @compute @workgroup_size(1)
+    fn loop_cap_probe() {
+        let wanted = state[0];
+        var hash = state[1];
+        var done = 0u;
+        for (; done < wanted; done++) { hash = (hash ^ (hash >> 7)) * 747796405u; }
+        state[0] = done;
+        state[1] = hash;
+    }";
+
+impl Device {
+    /// The number of iterations after which a software driver ends loops, if it does.
+    pub(crate) fn probe_loop_cap(&self) -> Result<Option<u32>> {
+        if self.device_type() != DeviceType::Software {
+            return Ok(None);
+        }
+        self.claim_probe();
+        // On a twin and a new thread, it meets none of the caller's commands or recordings.
+        let twin = self.twin(&Restrictions::default());
+        let probe = move || {
+            let state = Buffer::from_slice(&[ITERATIONS, 1])?;
+            let queue = Queue::new(&twin)?;
+            (queue.single_task(&Kernel::new(PROBE)?, state.read_write())?)
+                .wait_timeout(PATIENCE)?;
+            Ok(Some(state.to_vec()?[0]).filter(|&done| done < ITERATIONS))
+        };
+        let thread = (std::thread::Builder::new().name("wycl probe".into()))
+            .spawn(probe)
+            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?;
+        (thread.join()).map_err(|_| error!(Runtime, "the probe panicked"))?
+    }
+
+    /// Whether this is the first call for the hardware behind the device.
+    fn claim_probe(&self) -> bool {
+        // Twins share their filter string.
+        static PROBED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+        let mut probed = lock(&PROBED);
+        let is_first = !probed.contains(&self.0.filter);
+        if is_first {
+            probed.push(self.0.filter.clone());
+        }
+        is_first
+    }
+
+    /// Probes a software driver when it first gets a kernel with a loop. Call it once the kernel is
+    /// built, which a forked child never gets to.
+    #[inline]
+    pub(crate) fn warn_of_loop_cap(&self, kernel: Option<&Kernel>) {
+        if self.device_type() == DeviceType::Software
+            && let Some(kernel) = kernel
+            && kernel.0.module.has_loops(kernel.0.entry)
+            && self.claim_probe()
+        {
+            match self.probe_loop_cap() {
+                Ok(None) => {}
+                Ok(Some(cap)) => log::warn(format_args!(
+                    "the kernel `{}` has a loop, and {self} {}",
+                    kernel.name(),
+                    describe_loop_cap(cap)
+                )),
+                Err(cause) => log::warn(format_args!(
+                    "cannot tell whether {self} cuts long loops short: {cause}"
+                )),
+            }
+        }
+    }
+}
+
+/// What the fault does and how to avoid it, to follow the name of a device.
+pub(crate) fn describe_loop_cap(cap: u32) -> String {
+    format!(
+        "silently ends an invocation's loops after {cap} iterations in all; \
+         for longer ones use the device `host` or a newer Mesa"
+    )
+}
