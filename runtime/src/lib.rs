@@ -2,6 +2,9 @@
 
 mod backend;
 mod buffer;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod device;
 mod dims;
 mod element;

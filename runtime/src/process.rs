@@ -111,7 +111,7 @@ mod hooks {
         }
         thread_local!(static AT_EXIT: AtExit = const { AtExit });
         // SAFETY: both calls only return an id.
-        if unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() } {
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) } {
             let _ = AT_EXIT.try_with(|_| ());
         }
     }

@@ -44,6 +44,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn lower(&self, op: &Op, operands: &[Extent]) -> Result<Lowered>;
 
+    /// Whether encoding and starting `op` takes microseconds, however long it then runs.
+    fn starts_quickly(&self, _op: &Lowered) -> bool {
+        false
+    }
+
     /// Compiles the shader of `dispatch` ahead of its use.
     fn compile(&self, dispatch: &Dispatch) -> Result<()>;
 

@@ -62,7 +62,8 @@ pub(crate) struct RawAccess {
     pub resource: Arc<Resource>,
     pub footprint: Footprint,
     pub writes: bool,
-    /// Whether the old contents are needed.
+    /// Whether the old contents are needed. An access that neither needs nor writes its bytes
+    /// reserves them: it is ordered as a writer, and moves nothing.
     pub keep: bool,
 }
 

@@ -15,7 +15,7 @@ use crate::queue::Queue;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AllocationKind {
-    /// Only commands.
+    /// Only commands, host tasks among them.
     Device,
     /// Commands and the host. It is tied to no device.
     Host,
@@ -25,12 +25,16 @@ pub enum AllocationKind {
 
 /// Memory whose commands the program orders itself, by events, barriers or an in-order queue.
 ///
-/// Device commands on allocations get no edges from their accessors; a missing edge gives
-/// unspecified values. The host still goes through [`Accessor::host`], which waits as it does for a
-/// buffer. Only queues of the allocation's context can use it. It is freed when nothing uses it.
+/// Device commands on allocations get no edges to each other from their accessors; a missing edge
+/// gives unspecified values. All that hands the host a slice is still ordered as on a buffer:
+/// [`Accessor::host`], host tasks, `copy_to_host` and `update_host`.
+///
+/// Only queues of the allocation's context can use it. It is freed when nothing uses it.
 #[derive(Clone)]
 pub struct Allocation<T> {
     buffer: Buffer<T>,
+    /// In elements. An empty `buffer` does not know where it was cut.
+    offset: usize,
     kind: AllocationKind,
     device: Device,
     context: Context,
@@ -46,6 +50,7 @@ impl<T: Element> Allocation<T> {
         let memory = Memory::new(checked_size::<T>(&[len])?, size_of::<T>() as u64);
         Ok(Self {
             buffer: Buffer::over(new_resource(memory, Some(usm)), 0, len.into())?,
+            offset: 0,
             kind,
             device: queue.device().clone(),
             context: queue.context().clone(),
@@ -56,13 +61,14 @@ impl<T: Element> Allocation<T> {
     pub fn slice(&self, offset: usize, len: usize) -> Result<Self> {
         Ok(Self {
             buffer: self.buffer.sub_buffer(offset, len)?,
+            offset: self.offset + offset,
             ..self.clone()
         })
     }
 
     /// How many elements into the whole allocation this handle starts.
     pub fn offset(&self) -> usize {
-        self.buffer.storage().1 as usize / size_of::<T>()
+        self.offset
     }
 
     /// The number of elements.

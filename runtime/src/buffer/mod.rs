@@ -88,7 +88,7 @@ pub(crate) fn resource_with<T: Element>(data: &[T], shape: &[usize]) -> Result<A
 }
 
 impl<T: Element> Buffer<T> {
-    /// A buffer of zeros. It takes no memory until it is used.
+    /// A buffer of zeros. It takes no memory until it is used, so `MemoryAllocation` comes then.
     pub fn new(dims: impl Into<Dims>) -> Result<Self> {
         let dims = dims.into();
         let memory = Memory::new(checked_size::<T>(&dims)?, size_of::<T>() as u64);

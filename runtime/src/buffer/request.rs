@@ -34,7 +34,8 @@ impl Request {
             "the host cannot reach a device allocation; copy from it, or use a shared one"
         );
         let reads = reads && access.keep;
-        let claim = |on: &Resource| Claim::new(engine, on, *footprint, access.writes, is_owned);
+        let (writes, may_wait) = (access.writes, patience != Patience::None);
+        let claim = |on: &Resource| Claim::new(engine, on, *footprint, writes, is_owned, may_wait);
         let mut preview = None;
         if reads && let Some(recorded) = preview::recorded_writers(resource, footprint) {
             ensure!(

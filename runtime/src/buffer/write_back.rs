@@ -55,9 +55,11 @@ impl<T: Element> Buffer<T> {
     }
 
     /// Makes `target` receive the contents, once, when the buffer is closed: by [`Buffer::close`],
-    /// or by dropping its last handle or sub-buffer. It replaces any earlier target.
+    /// or by dropping its last handle. It replaces any earlier target. Sub-buffers and
+    /// reinterpretations count as handles of the buffer that they were first cut from.
     ///
-    /// That drop waits for the submitted writers. If it would deadlock, another thread does.
+    /// That drop waits for the submitted writers, so end any [`UserEvent`](crate::UserEvent) that
+    /// holds them first. If a host accessor of this thread holds them, another thread does the wait.
     pub fn set_write_back(&self, target: impl FnOnce(&[T]) + Send + 'static) {
         let _dropped_after_unlocking =
             lock(&self.0.write_back).replace(Box::new(|bytes| target(bytemuck::cast_slice(bytes))));
@@ -69,14 +71,18 @@ impl<T: Element> Buffer<T> {
     }
 
     /// Does the write-back now, if there is one, so that its errors can be seen. The buffer stays
-    /// usable. After `WouldDeadlock` the target is still in place.
+    /// usable. After an error the target is still in place.
     pub fn close(&self) -> Result<()> {
+        (self.0.resource).check_not_inherited(&Process::current().engine)?;
         if lock(&self.0.write_back).is_none() {
             return Ok(());
         }
-        let granted = self.0.wait_for_writers()?;
-        let target = lock(&self.0.write_back).take();
-        target.map_or(Ok(()), |target| store(granted, target))
+        store(self.0.wait_for_writers()?, |bytes| {
+            let target = lock(&self.0.write_back).take();
+            if let Some(target) = target {
+                target(bytes);
+            }
+        })
     }
 }
 

@@ -62,7 +62,10 @@ pub(super) fn devices_of(backend: Backend) -> Result<&'static Result<Vec<Device>
     let shelf = &process.catalog.shelves[backend as usize];
     Ok(shelf.devices.get_or_init(|| {
         let found = find(process, backend, settings);
-        tracing::debug!("{backend}: {found:?}");
+        match &found {
+            Ok(devices) => crate::log::debug(format_args!("{backend}: {devices:?}")),
+            Err(reason) => crate::log::debug(format_args!("{backend}: {reason}")),
+        }
         found
     }))
 }

@@ -38,18 +38,16 @@ pub(super) struct Filter {
 impl Filter {
     /// Reads `backend:type:index`, with alternatives after commas.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        text.to_ascii_lowercase()
-            .split(',')
-            .map(|term| {
-                Self::parse(term).ok_or_else(|| {
+        let malformed = |term: &str| {
             error!(
                 Invalid,
                 "{term:?} is no device filter; write backend:type:index, each part optional, \
                  where backend is one of {} and type is gpu or cpu",
                 backend_names()
             )
-        })
-            })
+        };
+        (text.to_ascii_lowercase().split(','))
+            .map(|term| Self::parse(term).ok_or_else(|| malformed(term)))
             .collect()
     }
 
@@ -180,5 +178,38 @@ impl Visibility {
         };
         (self.shown.is_empty() || self.shown.iter().any(matches))
             && !self.hidden.iter().any(matches)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What `text` leaves of three GPUs and a software driver on Vulkan, and a GPU on DX12.
+    fn shown(text: &str) -> String {
+        let visibility = Visibility::parse(text).unwrap();
+        let devices = [
+            ('a', Backend::Vulkan, true, 0, 0),
+            ('b', Backend::Vulkan, true, 1, 1),
+            ('c', Backend::Vulkan, true, 2, 2),
+            ('s', Backend::Vulkan, false, 3, 0),
+            ('x', Backend::Dx12, true, 0, 0),
+        ];
+        let shown = devices
+            .into_iter()
+            .filter(|&(_, backend, is_gpu, index, in_type)| {
+                visibility.may_show(backend) && visibility.shows(backend, is_gpu, index, in_type)
+            });
+        shown.map(|device| device.0).collect()
+    }
+
+    #[test]
+    fn a_selector_picks_among_several_cards() {
+        assert_eq!(shown("vulkan:0,2"), "ac");
+        assert_eq!(shown("*:gpu;!dx12:*"), "abc");
+        assert_eq!(shown("!vulkan:1;!*:cpu"), "acx");
+        assert_eq!(shown("!vulkan:gpu;vulkan:0,3"), "s");
+        assert_eq!(shown("vulkan:cpu:0;DX12"), "sx");
+        assert_eq!(shown("*:0"), "ax");
     }
 }

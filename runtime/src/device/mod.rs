@@ -3,6 +3,8 @@
 mod catalog;
 mod context;
 mod filter;
+mod loop_cap;
+mod rank;
 mod select;
 
 use std::sync::{Arc, Mutex, Weak};
@@ -13,6 +15,8 @@ use wycl_shaders::{Aspect, Target};
 pub(crate) use catalog::Catalog;
 pub(crate) use context::ErrorHandler;
 pub use context::{Context, Platform};
+#[cfg(feature = "cli")]
+pub(crate) use loop_cap::describe_loop_cap;
 
 use crate::backend::gpu::Adapter;
 use crate::backend::{BackendKind as Backend, Description, DeviceType, Profile, Restrictions, cpu};

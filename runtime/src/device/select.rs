@@ -2,19 +2,19 @@
 
 use super::catalog::{SELECTOR_VARIABLE, devices_of};
 use super::filter::Filter;
+use super::rank::rank;
 use super::{Backend, Device, DeviceType};
 use crate::error::{Error, ErrorCode, Result};
 use crate::process::Process;
 use crate::{log, settings};
 
-/// The visible devices of `backends`, the best first.
-fn ranked(backends: impl Iterator<Item = Backend>) -> Result<Vec<Device>> {
+/// The visible devices of `backends`, the best first, each with whether it repeats a card.
+fn ranked(backends: impl Iterator<Item = Backend>) -> Result<Vec<(Device, bool)>> {
     let mut devices = Vec::new();
     for backend in backends {
         devices.extend(devices_of(backend)?.iter().flatten().cloned());
     }
-    devices.sort_by_key(Device::device_type);
-    Ok(devices)
+    Ok(rank(devices, |device: &Device| &device.0.description))
 }
 
 /// The device that `filter` names. Loads no driver that could not change the answer.
@@ -28,6 +28,8 @@ fn find(filter: &Filter) -> Result<Option<Device>> {
         )?;
         let mut matching = devices
             .into_iter()
+            .filter(|&(_, is_repeat)| !is_repeat || filter.is_gpu.is_none())
+            .map(|(device, _)| device)
             .filter(|device| filter.takes_type(device.device_type().is_gpu()));
         Ok(matching.nth(filter.index.unwrap_or(0)))
     };
@@ -81,9 +83,11 @@ fn no_device(wanted: &str) -> Result<Error> {
 }
 
 impl Device {
-    /// Every device that `WYCL_DEVICE_SELECTOR` leaves visible, the default one first.
+    /// Every device that `WYCL_DEVICE_SELECTOR` leaves visible, the default one first. A card that
+    /// several backends offer is listed for each, but only once before all other cards have been.
     pub fn all() -> Result<Vec<Self>> {
-        ranked(Backend::ALL.iter().copied())
+        let devices = ranked(Backend::ALL.iter().copied())?;
+        Ok(devices.into_iter().map(|(device, _)| device).collect())
     }
 
     /// The default device: a discrete, integrated or virtual GPU, else the built-in CPU device,
@@ -108,6 +112,9 @@ impl Device {
 
     /// The device named by a filter `backend:type:index`, each part optional: `"gpu"`, `"cpu"`,
     /// `"vulkan:0"`, `"1"`. Filters after commas are tried in turn, as in `"gpu,cpu"`.
+    ///
+    /// `"gpu:1"` is the second card, never the first one again through another backend. An index
+    /// alone is a position in [`Device::all`].
     pub fn select(filter: &str) -> Result<Self> {
         for alternative in Filter::parse_list(filter)? {
             if let Some(device) = find(&alternative)? {

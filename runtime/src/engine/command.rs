@@ -95,7 +95,7 @@ pub(crate) enum Body {
     Empty,
     Device {
         op: Lowered,
-        /// Handing it to another thread would take longer than running it.
+        /// Handing it to another thread would take longer than starting it.
         is_tiny: bool,
     },
     Host {
@@ -135,7 +135,8 @@ impl Command {
             let resource = &self.buffers[access.buffer];
             // A host task gets Rust references, so it is kept apart from others even on allocations.
             let is_loose = resource.usm.is_some() && self.lane() != Lane::Host;
-            let role = match (is_loose, access.writes) {
+            // An access that neither needs nor writes its bytes reserves them.
+            let role = match (is_loose, access.writes || !access.keep) {
                 (false, false) => Role::Read,
                 (false, true) => Role::Write,
                 (true, false) => Role::LooseRead,
@@ -143,6 +144,15 @@ impl Command {
             };
             (resource, &access.footprint, role)
         })
+    }
+
+    /// Whether it is tiny, and needs no large transfer first.
+    pub(super) fn is_quick(&self) -> bool {
+        matches!(self.body, Body::Device { is_tiny: true, .. })
+            && self.accesses.iter().all(|access| {
+                let memory = &self.buffers[access.buffer].memory;
+                !access.keep || memory.is_near(&access.footprint, &self.stream.backend)
+            })
     }
 
     /// Marks the bytes that it should have written.

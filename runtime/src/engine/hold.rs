@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::primitives::thread;
 use super::submit::Edges;
 use super::{Content, Engine, Entry, Outcome, Patience, Resource, Ticket};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::region::Footprint;
 use crate::schedule::{Lane, NodeId, Role};
 
@@ -16,16 +16,21 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    /// With `is_owned`, waits that depend on the claim depend on the calling thread.
+    /// With `is_owned`, waits that depend on the claim depend on the calling thread. Unless it
+    /// `may_wait`, one that has to is refused before any other thread can be ordered behind it.
     pub fn new(
         engine: &'static Engine,
         resource: &Resource,
         footprint: Footprint,
         writes: bool,
         is_owned: bool,
+        may_wait: bool,
     ) -> Result<Self> {
         resource.check_not_inherited(engine)?;
-        let node = engine.change(|state, _| {
+        if !may_wait {
+            engine.nudge();
+        }
+        let node = engine.change(|state, effects| {
             let content = Content::Claim {
                 buffer: resource.id,
                 footprint,
@@ -42,11 +47,15 @@ impl Claim {
                 &mut edges,
             );
             state.schedule.arm(node, edges);
+            if !may_wait && state.schedule.predecessors(node).next().is_some() {
+                state.finish(node, effects);
+                return Err(error!(NotReady, "earlier work has not finished"));
+            }
             if is_owned {
                 state.own(node, thread::current().id());
             }
-            node
-        });
+            Ok(node)
+        })?;
         Ok(Self { engine, node })
     }
 

@@ -19,6 +19,7 @@ mod workers;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -48,7 +49,6 @@ pub(crate) struct Engine {
     workers: Workers,
     /// Set in a forked child, where the lock may be held by a thread that no longer exists.
     inherited: AtomicBool,
-    is_shuffling: AtomicBool,
 }
 
 struct State {
@@ -124,7 +124,6 @@ impl Engine {
             state: Mutex::new(state),
             workers: Workers::new(),
             inherited: AtomicBool::new(false),
-            is_shuffling: AtomicBool::new(false),
         }
     }
 
@@ -173,7 +172,6 @@ impl Engine {
 
     /// With a seed, holds ready commands back and issues them in a random order.
     pub fn set_shuffle(&'static self, seed: Option<u64>) {
-        self.is_shuffling.store(seed.is_some(), Ordering::Relaxed);
         self.change(|state, _| state.shuffle = seed);
     }
 
@@ -181,10 +179,20 @@ impl Engine {
         self.change(|state, _| state.dropped_hazard = hazard);
     }
 
-    /// Lets go of commands that shuffling holds back, for a caller that polls instead of waiting.
+    /// For a caller that polls instead of waiting: lets go of commands that shuffling holds back,
+    /// and ends those that no thread was watching.
     pub fn nudge(&'static self) {
-        if self.is_shuffling.load(Ordering::Relaxed) && self.check_not_inherited().is_ok() {
-            self.change(|state, effects| state.issue_ready(effects, true));
+        if self.check_not_inherited().is_err() {
+            return;
+        }
+        let unwatched = self.change(|state, effects| {
+            state.issue_ready(effects, true);
+            let flights = state.quiet_flights();
+            state.end_quiet();
+            flights
+        });
+        for flight in unwatched {
+            self.retire(&flight, Duration::ZERO);
         }
     }
 

@@ -15,20 +15,54 @@ pub(super) fn now() -> u64 {
     ORIGIN.get_or_init(Instant::now).elapsed().as_nanos() as u64
 }
 
+/// A queue that is never asked for its errors keeps this many, and counts the rest.
+const MAX_ERRORS: usize = 1024;
+
 /// The asynchronous errors of a queue that have not been delivered.
 #[derive(Default)]
-pub(crate) struct ErrorSink(Mutex<Vec<Error>>);
+pub(crate) struct ErrorSink(Mutex<Undelivered>);
+
+#[derive(Default)]
+struct Undelivered {
+    errors: Vec<Error>,
+    /// How many did not fit, and the last of them.
+    overflow: Option<(u64, Error)>,
+    logs_next: bool,
+}
 
 impl ErrorSink {
-    pub fn take(&self) -> Vec<Error> {
-        std::mem::take(&mut lock(&self.0))
+    fn push(&self, error: Error) {
+        let mut held = lock(&self.0);
+        if std::mem::take(&mut held.logs_next) {
+            drop(held);
+            crate::log::warn(format_args!("a command of a dropped queue failed: {error}"));
+        } else if held.errors.len() < MAX_ERRORS {
+            held.errors.push(error);
+        } else {
+            let count = held.overflow.as_ref().map_or(0, |(count, _)| *count);
+            held.overflow = Some((count + 1, error));
+        }
     }
 
-    /// Delivers them as one warning.
+    pub fn take(&self) -> Vec<Error> {
+        let mut held = lock(&self.0);
+        let mut errors = std::mem::take(&mut held.errors);
+        errors.extend(held.overflow.take().map(|(count, last)| {
+            let message = format!("{count} more commands failed, the last: {last}");
+            Error::new(last.code(), message)
+        }));
+        errors
+    }
+
+    /// Delivers them as one warning. If there are none, the next gets one of its own as it comes,
+    /// since the sink lasts as long as any event and the process may end before that.
     pub fn log(&self) {
-        let errors = self.take();
+        let mut held = lock(&self.0);
+        let errors = std::mem::take(&mut held.errors);
+        let count = errors.len() as u64 + held.overflow.take().map_or(0, |(count, _)| count);
+        held.logs_next = errors.is_empty();
+        drop(held);
         if let Some(first) = errors.first() {
-            let count = errors.len();
             crate::log::warn(format_args!(
                 "a queue was dropped with {count} undelivered error(s), the first: {first}"
             ));
@@ -99,7 +133,7 @@ impl Outcome {
         if self.error.set(error.clone()).is_ok()
             && let Some(sink) = &self.sink
         {
-            lock(&sink.0).push(error.clone());
+            sink.push(error.clone());
         }
     }
 
@@ -109,7 +143,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn entry_node(&self) -> Option<NodeId> {
+    pub fn entry_node(&self) -> Option<NodeId> {
         self.parts.as_ref().map(|parts| parts.entry_node)
     }
 

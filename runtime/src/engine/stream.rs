@@ -1,11 +1,14 @@
 //! The ordered stream of one device: issued commands become batches, and batches end.
 //!
 //! A stream has a thread that encodes and one that sleeps in the driver until a batch ends. Both
-//! jobs can also be done by a thread that waits, which saves it two wake-ups.
+//! jobs can also be done by a thread that waits, which saves it two wake-ups. When the stream is
+//! idle, a submitter starts a quick command itself, and no thread wakes until someone depends on it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use smallvec::SmallVec;
 
 use super::execute::Job;
 use super::outcome::now;
@@ -57,6 +60,8 @@ pub(super) struct Stream {
     load: u64,
     last_stamp: u64,
     is_closing: bool,
+    /// Its one command was started by its submitter, and nothing needs to hear of its end yet.
+    is_quiet: bool,
     encoding_thread: Sleeper,
     retiring_thread: Sleeper,
 }
@@ -89,14 +94,16 @@ impl Stream {
     pub fn accept(&mut self, id: NodeId, weight: u64) {
         self.inbox.push_back(id);
         self.load += weight;
+        self.is_quiet = false;
     }
 
     pub fn is_overloaded(&self) -> bool {
         self.load > MAX_LOAD
     }
 
-    pub fn is_next(&self, id: NodeId) -> bool {
-        self.inbox.front() == Some(&id)
+    /// Whether the device has nothing to do but `id`.
+    pub fn waits_for(&self, id: NodeId) -> bool {
+        self.encoder.is_some() && self.flights.is_empty() && self.inbox == [id]
     }
 
     /// The oldest unfinished command, unless a thread is just encoding it.
@@ -131,12 +138,32 @@ impl Stream {
         let is_over = self.is_over();
         self.encoding_thread
             .rouse_if(is_over || self.wants_batch(), effects);
+        let is_listening = !self.is_quiet || self.is_closing;
+        let wants_retiring = is_listening && !self.flights.is_empty();
         self.retiring_thread
-            .rouse_if(is_over || !self.flights.is_empty(), effects);
+            .rouse_if(is_over || wants_retiring, effects);
     }
 }
 
 impl State {
+    /// Takes `id`, which the idle `stream` waits for, on behalf of its submitter.
+    pub(super) fn take_quiet_turn(&mut self, stream: u64, id: NodeId) -> Option<Turn> {
+        self.stream(stream)?.is_quiet = true;
+        self.take_turn(stream, Some(id))
+    }
+
+    /// From here on, the streams' own threads notice the end of every batch.
+    pub(super) fn end_quiet(&mut self) {
+        self.streams
+            .iter_mut()
+            .for_each(|stream| stream.is_quiet = false);
+    }
+
+    pub(super) fn quiet_flights(&self) -> SmallVec<[Arc<Flight>; 1]> {
+        let quiet = self.streams.iter().filter(|stream| stream.is_quiet);
+        quiet.filter_map(Stream::oldest_flight).collect()
+    }
+
     /// Takes the next batch if one is due. With `until`, only as far as that command, if it is there.
     pub(super) fn take_turn(&mut self, stream: u64, until: Option<NodeId>) -> Option<Turn> {
         let stream = self
@@ -221,6 +248,7 @@ impl Engine {
             load: 0,
             last_stamp: 0,
             is_closing: false,
+            is_quiet: false,
             encoding_thread: Sleeper::default(),
             retiring_thread: Sleeper::default(),
         });

@@ -8,7 +8,7 @@ use super::execute::{Job, Task};
 use super::outcome::Parts;
 use super::stream::Turn;
 use super::{
-    Body, Command, Content, Engine, Entry, ErrorSink, Outcome, Resource, Sequence, State, Ticket,
+    Command, Content, Engine, Entry, ErrorSink, Outcome, Resource, Sequence, State, Ticket,
 };
 use crate::error::{Result, error};
 use crate::region::Footprint;
@@ -17,6 +17,9 @@ use crate::sync::lock;
 
 /// Host data that waits to be uploaded weighs on a stream as one command per this many bytes.
 const BYTES_PER_WEIGHT: u64 = 128 << 10;
+
+/// The longest replay that a submitter starts by itself.
+const QUICK_STEPS: usize = 8;
 
 pub(super) type Edges = SmallVec<[NodeId; 2]>;
 
@@ -39,6 +42,19 @@ impl Work {
             .into_iter()
             .flat_map(|command| command.uses())
             .chain(union)
+    }
+
+    /// Whether handing it to another thread would take longer than starting it.
+    fn is_quick(&self) -> bool {
+        match self {
+            Self::Command(command) => command.is_quick(),
+            Self::Sequence(sequence) => {
+                let steps = &sequence.steps;
+                !sequence.is_expanded
+                    && steps.len() <= QUICK_STEPS
+                    && steps.iter().all(|step| step.command.is_quick())
+            }
+        }
     }
 
     pub fn uses_same_bytes_as(&self, other: &Self) -> bool {
@@ -101,9 +117,9 @@ impl Engine {
             .map(|ticket| ticket.outcome.clone())
             .collect();
         let mut edges: Edges = request.after.iter().map(|ticket| ticket.node).collect();
-        let is_tiny = matches!(&work, Work::Command(c) if matches!(c.body, Body::Device { is_tiny: true, .. }));
 
         Ok(self.change(|state, effects| {
+            state.end_quiet();
             let (first, last, outcome) = match &work {
                 Work::Sequence(sequence) if sequence.is_expanded => {
                     state.expand(sequence, named, &mut request)
@@ -138,7 +154,7 @@ impl Engine {
                 .weight += fresh_bytes / BYTES_PER_WEIGHT;
             state.schedule.arm(first, edges);
             state.issue_ready(effects, false);
-            let duty = state.duty_of_submitter(last, is_tiny);
+            let duty = state.duty_of_submitter(last, &work);
             let ticket = Ticket {
                 engine: self,
                 node: last,
@@ -247,7 +263,7 @@ impl State {
         (entry_node, exit_node, exit)
     }
 
-    fn duty_of_submitter(&mut self, id: NodeId, is_tiny: bool) -> Duty {
+    fn duty_of_submitter(&mut self, id: NodeId, work: &Work) -> Duty {
         let Some(Lane::Stream(stream_id)) = self
             .schedule
             .lane(id)
@@ -260,8 +276,8 @@ impl State {
             .expect("a command keeps its stream open");
         if stream.is_overloaded() {
             Duty::Yield(stream_id)
-        } else if is_tiny && stream.is_next(id) {
-            self.take_turn(stream_id, Some(id))
+        } else if stream.waits_for(id) && work.is_quick() {
+            self.take_quiet_turn(stream_id, id)
                 .map_or(Duty::None, Duty::Run)
         } else {
             Duty::None

@@ -42,7 +42,7 @@ impl Wake for Parker {
 /// What a blocked thread can do for the command that it waits for.
 enum Help {
     Drive(Turn),
-    /// Watch the device for up to this long, while another thread encodes or this batch runs.
+    /// Poll for up to this long, while another thread encodes or this batch runs; then sleep.
     Spin(Duration, Option<Arc<Flight>>),
     Sleep,
 }
@@ -142,6 +142,7 @@ impl Engine {
                 return Poll::Ready(Ok(()));
             }
             state.watch(id, &mut waker);
+            state.end_quiet();
             Poll::Pending
         })
     }
@@ -170,7 +171,11 @@ impl Engine {
         let start = Instant::now();
         while !parker.is_woken.load(Ordering::Acquire) {
             let now = Instant::now();
-            let is_late = deadline.is_some_and(|deadline| now >= deadline);
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(now));
+            let is_late = left == Some(Duration::ZERO);
+            if is_late {
+                self.nudge();
+            }
             let help = self.change(|state, effects| {
                 if state.is_reached(id) {
                     return Ok(None);
@@ -191,10 +196,13 @@ impl Engine {
                     self.spin(flight.as_ref(), &parker)
                 }
                 _ if parker.is_woken.load(Ordering::Acquire) => {}
-                _ => match deadline {
-                    Some(deadline) => thread::park_timeout(deadline - now.min(deadline)),
-                    None => thread::park(),
-                },
+                Some(Help::Spin(_, Some(flight))) => {
+                    self.retire(&flight, left.unwrap_or(Duration::MAX));
+                }
+                _ => {
+                    self.change(|state, _| state.end_quiet());
+                    left.map_or_else(thread::park, thread::park_timeout);
+                }
             }
         }
         Ok(())

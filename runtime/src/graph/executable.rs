@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use wycl_shaders::Aspect;
 
-use super::link::{self, Blueprint, NodeSteps};
+use super::link::{self, Blueprint, NodeSteps, Outline};
 use super::{Graph, Node, preview};
 use crate::device::Device;
 use crate::engine::{Request, Sequence, StreamHandle, Submitted, Work};
@@ -50,6 +50,7 @@ pub(super) struct Inner {
     /// Present if nodes are timed. An update keeps the kinds and edges, and so the steps.
     steps: Option<Arc<NodeSteps>>,
     pub sequence: Mutex<Arc<Sequence>>,
+    outline: Mutex<Outline>,
     replays: Mutex<QueueOrder<NodeId>>,
 }
 
@@ -76,6 +77,7 @@ impl Graph {
             graph: self.0.id,
             device,
             stream,
+            outline: Mutex::new(Outline::of(&nodes)),
             nodes: options.updatable.then(|| Mutex::new(nodes)),
             steps: options.profiling.then(|| {
                 Arc::new(NodeSteps {
@@ -131,8 +133,8 @@ fn mismatch(old: &Blueprint, new: &Blueprint) -> Option<String> {
         ))
     } else if kernels.is_some_and(|(old, new)| !old.has_same_code(new)) {
         Some("it has another kernel".into())
-    } else if !has_same_shape(&old.work, &new.work) {
-        Some("its sub-graph has other nodes or edges".into())
+    } else if old.sub_graph != new.sub_graph || !has_same_shape(&old.work, &new.work) {
+        Some("its sub-graph has other nodes, kernels or edges".into())
     } else if edges(old) != edges(new) {
         Some(format!(
             "it follows the nodes {:?} in place of {:?}",
@@ -148,6 +150,10 @@ impl Executable {
     /// The device that can replay it.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        lock(&self.0.outline).clone()
     }
 
     fn note_writes(&self, sequence: Arc<Sequence>) {
@@ -208,8 +214,10 @@ impl Executable {
             for &node in nodes {
                 let index = node.index_in(self.0.graph, blueprints.len())?;
                 let blueprint = &mut blueprints[index];
-                (blueprint.draft, blueprint.work) =
-                    graph.read(node, |now| (now.draft.clone(), now.work.clone()))?;
+                (blueprint.draft, blueprint.sub_graph, blueprint.work) =
+                    graph.read(node, |now| {
+                        (now.draft.clone(), now.sub_graph.clone(), now.work.clone())
+                    })?;
                 blueprint.refresh(&self.0.stream)?;
             }
             Ok(())
@@ -273,6 +281,7 @@ impl Executable {
         sequence = link::sequence(&self.0.stream, steps, self.0.steps.is_some());
         self.note_writes(sequence.clone());
         std::mem::swap(&mut *lock(&self.0.sequence), &mut sequence);
+        *lock(&self.0.outline) = Outline::of(&nodes);
         std::mem::swap(&mut *current, &mut nodes);
         Ok(())
     }

@@ -1,16 +1,18 @@
 //! Turning nodes into the flat sequence that a replay runs.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::Node;
 use super::nodes::Conflicts;
 use crate::engine::{Command, Resource, Sequence, SequenceStep, StreamHandle, Use, Work};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
+use crate::kernel::Kernel;
+use crate::queue::CommandKind;
 use crate::queue::draft::Draft;
 use crate::region::RegionMap;
 use crate::schedule::{Lane, Role};
@@ -22,6 +24,7 @@ pub(super) const MAX_STEPS: usize = 1 << 22;
 #[derive(Clone)]
 pub(super) struct Blueprint {
     pub draft: Arc<Draft>,
+    pub sub_graph: Option<Outline>,
     pub work: Work,
     pub after: SmallVec<[u32; 2]>,
     /// Those of `after` whose failure it shares.
@@ -35,6 +38,30 @@ impl Blueprint {
             self.work = self.draft.build(stream)?;
         }
         Ok(())
+    }
+}
+
+/// The kind and the kernel of each node, also of those in sub-graphs.
+#[derive(Clone)]
+pub(super) struct Outline(Arc<[(CommandKind, Option<Kernel>)]>);
+
+impl Outline {
+    pub fn of(nodes: &[Blueprint]) -> Self {
+        let entries = nodes.iter().flat_map(|node| {
+            let inner = node.sub_graph.iter().flat_map(|inner| inner.0.iter());
+            std::iter::once((node.draft.kind, node.draft.kernel().cloned())).chain(inner.cloned())
+        });
+        Self(entries.collect())
+    }
+}
+
+impl PartialEq for Outline {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && self.0.iter().zip(&*other.0).all(|(ours, theirs)| {
+                let kernels = ours.1.as_ref().zip(theirs.1.as_ref());
+                ours.0 == theirs.0 && kernels.is_none_or(|(a, b)| a.has_same_code(b))
+            })
     }
 }
 
@@ -87,40 +114,80 @@ fn topological_order(nodes: &[Blueprint]) -> Vec<u32> {
 /// Fails if two nodes conflict and neither follows the other.
 pub(super) fn check_conflicts_are_ordered(nodes: &[Blueprint]) -> Result<()> {
     let mut conflicts = Conflicts::default();
-    let mut positions = vec![0; nodes.len()];
+    // The nodes are cut into paths, each named by its first. A node follows all before it on its
+    // path, so a long chain needs no search.
+    let (mut positions, mut paths) = (vec![0; nodes.len()], vec![0; nodes.len()]);
+    let mut ends_path = vec![true; nodes.len()];
     for (position, index) in topological_order(nodes).into_iter().enumerate() {
+        let node = &nodes[index as usize];
+        let ends = node.after.iter().map(|&earlier| earlier as usize);
+        let end = (ends.filter(|&earlier| ends_path[earlier])).max_by_key(|&end| positions[end]);
         positions[index as usize] = position;
-        let mut missing = FxHashSet::default();
-        conflicts.record(index, &nodes[index as usize].work, |earlier| {
-            missing.extend([earlier])
+        paths[index as usize] = end.map_or(index, |end| paths[end]);
+        if let Some(end) = end {
+            ends_path[end] = false;
+        }
+
+        // By path, the last node there that this one must follow.
+        let mut missing = FxHashMap::<u32, (usize, u32)>::default();
+        conflicts.record(index, &node.work, |earlier| {
+            let found = (positions[earlier as usize], earlier);
+            let last = missing.entry(paths[earlier as usize]).or_insert(found);
+            *last = found.max(*last);
         });
+        missing.remove(&paths[index as usize]);
+        let horizon = missing.values().min().map_or(position, |first| first.0);
         // Breadth first, since most of them are direct predecessors.
-        let horizon = missing
-            .iter()
-            .map(|&earlier| positions[earlier as usize])
-            .min()
-            .unwrap_or(position);
-        let (mut unvisited, mut seen) = (
-            std::collections::VecDeque::from([index]),
-            FxHashSet::default(),
-        );
+        let (mut unvisited, mut seen) = (VecDeque::from([index]), FxHashSet::default());
         while let Some(next) = unvisited.pop_front().filter(|_| !missing.is_empty()) {
             for &earlier in &nodes[next as usize].after {
-                if positions[earlier as usize] >= horizon && seen.insert(earlier) {
-                    missing.remove(&earlier);
+                let (reached, path) = (positions[earlier as usize], paths[earlier as usize]);
+                if reached >= horizon && seen.insert(earlier) {
+                    if missing.get(&path).is_some_and(|last| last.0 <= reached) {
+                        missing.remove(&path);
+                    }
                     unvisited.push_back(earlier);
                 }
             }
         }
-        let unordered = missing.into_iter().min();
-        ensure!(
-            unordered.is_none(),
-            Invalid,
-            "nodes {} and {index} would use the same bytes with no edge between them; add one with make_edge",
-            unordered.unwrap_or_default()
-        );
+        if let Some((_, unordered)) = missing.into_values().min() {
+            return Err(error!(
+                Invalid,
+                "nodes {unordered} and {index} would use the same bytes with no edge between them; \
+                 add one with make_edge before finalizing"
+            ));
+        }
     }
     Ok(())
+}
+
+/// Appends `inner` and an exit to `steps`, whose last is its entry. Only its roots and leaves get
+/// new edges, or each level of nesting would add one to every step.
+fn inline(steps: &mut Vec<SequenceStep>, inner: &Sequence) {
+    let entry = steps.len() as u32 - 1;
+    let shift = |edges: &[u32]| match edges {
+        [] => smallvec![entry],
+        _ => edges.iter().map(|edge| entry + 1 + edge).collect(),
+    };
+    let leaves = |edges: fn(&SequenceStep) -> &[u32]| {
+        let mut is_leaf = vec![true; inner.steps.len()];
+        for &earlier in inner.steps.iter().flat_map(edges) {
+            is_leaf[earlier as usize] = false;
+        }
+        let leaves = (0..).zip(is_leaf).filter(|&(_, is_leaf)| is_leaf);
+        shift(&leaves.map(|(index, _)| index).collect::<Vec<_>>())
+    };
+    let exit = SequenceStep {
+        command: steps[entry as usize].command.clone(),
+        after: leaves(|step| &step.after),
+        named: leaves(|step| &step.named),
+    };
+    steps.extend(inner.steps.iter().map(|step| SequenceStep {
+        command: step.command.clone(),
+        after: shift(&step.after),
+        named: shift(&step.named),
+    }));
+    steps.push(exit);
 }
 
 /// Writes the nodes out as steps, each sub-graph between an empty entry and an empty exit. Also
@@ -155,28 +222,12 @@ pub(super) fn flatten(nodes: &[Blueprint]) -> Result<(Vec<SequenceStep>, Vec<[u3
                 named,
             }),
             Work::Sequence(inner) => {
-                let command = Arc::new(Command::empty(inner.stream.clone()));
                 steps.push(SequenceStep {
-                    command: command.clone(),
+                    command: Arc::new(Command::empty(inner.stream.clone())),
                     after,
                     named,
                 });
-                let shift = |edges: &[u32]| {
-                    let mut shifted: SmallVec<_> = smallvec![first];
-                    shifted.extend(edges.iter().map(|edge| first + 1 + edge));
-                    shifted
-                };
-                steps.extend(inner.steps.iter().map(|step| SequenceStep {
-                    command: step.command.clone(),
-                    after: shift(&step.after),
-                    named: shift(&step.named),
-                }));
-                let all: SmallVec<_> = (first..steps.len() as u32).collect();
-                steps.push(SequenceStep {
-                    command,
-                    after: all.clone(),
-                    named: all,
-                });
+                inline(&mut steps, inner);
             }
         }
         spans[index as usize] = [first, steps.len() as u32 - 1];

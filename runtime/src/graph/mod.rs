@@ -45,6 +45,8 @@ struct Inner {
 struct State {
     nodes: Nodes,
     recording: Recording,
+    /// The last barrier from [`Graph::add`], which the nodes added after it follow.
+    barrier: Option<u32>,
 }
 
 shared_handle!(Graph);
@@ -152,13 +154,17 @@ impl Graph {
     }
 
     /// Runs `group` once and adds its command as a node. The node follows the nodes that it
-    /// depends on, and the earlier ones that its accessors conflict with.
+    /// depends on, and the earlier ones that its accessors conflict with. A barrier orders nodes
+    /// as it does the commands of a queue.
     pub fn add(&self, group: impl FnOnce(&mut CommandGroup) -> Result<()>) -> Result<Node> {
         let group = CommandGroup::collect(group)?;
-        // With no queue around it, a barrier follows all that is there.
-        self.add_after(&group, |nodes, _| match group.draft.placement {
-            Placement::Barrier => nodes.leaves(),
-            _ => Vec::new(),
+        self.add_after(&group, |state, index| match group.draft.placement {
+            Placement::Free => Vec::from_iter(state.barrier),
+            Placement::Gate => Vec::from_iter(state.barrier.replace(index)),
+            Placement::Barrier => {
+                state.barrier = Some(index);
+                state.nodes.leaves()
+            }
         })
     }
 
@@ -170,12 +176,14 @@ impl Graph {
     fn add_after(
         &self,
         group: &CommandGroup,
-        implied: impl FnOnce(&Nodes, u32) -> Vec<u32>,
+        implied: impl FnOnce(&mut State, u32) -> Vec<u32>,
     ) -> Result<Node> {
         let work = group.draft.build(&self.0.stream)?;
+        self.device().warn_of_loop_cap(group.draft.kernel());
         let mut state = self.state_to_edit()?;
         let named = self.named_by(&state, group)?;
-        let implied = implied(&state.nodes, state.nodes.next_index()?);
+        let index = state.nodes.next_index()?;
+        let implied = implied(&mut state, index);
         self.push(&mut state, &group.draft, &work, named, implied)
     }
 
@@ -264,6 +272,7 @@ impl Graph {
 
     fn set_draft(&self, node: Node, draft: &Draft) -> Result<()> {
         let work = draft.build(&self.0.stream)?;
+        self.device().warn_of_loop_cap(draft.kernel());
         let _dropped_after_unlocking =
             self.state_to_edit()?
                 .nodes

@@ -1,12 +1,13 @@
 //! The nodes and edges of a graph that is being built.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::link::{Blueprint, MAX_STEPS};
+use super::link::{Blueprint, MAX_STEPS, Outline};
 use crate::engine::{Resource, Work};
 use crate::error::{Result, ensure};
 use crate::queue::draft::{Action, Draft};
@@ -47,7 +48,10 @@ pub(super) struct Nodes {
     leaves: BTreeSet<u32>,
     /// Rebuilt when needed after a node has come to use other bytes.
     conflicts: Option<Conflicts>,
-    has_backward_edge: bool,
+    /// Every edge leads to a higher rank, so one that does so too can close no cycle.
+    ranks: Vec<i64>,
+    /// Holds every rank.
+    rank_range: Range<i64>,
     /// Whether a replacement may have left two conflicting nodes without an edge.
     pub may_race: bool,
 }
@@ -59,6 +63,13 @@ fn for_keeping(draft: &Draft) -> Arc<Draft> {
         draft.action = Action::Nothing;
     }
     Arc::new(draft)
+}
+
+fn outline_of_sub_graph(draft: &Draft) -> Option<Outline> {
+    match &draft.action {
+        Action::Replay(executable) => Some(executable.outline()),
+        _ => None,
+    }
 }
 
 /// `start`, and each node that `edges` lead to from there.
@@ -132,8 +143,11 @@ impl Nodes {
         }
         self.leaves.insert(index);
         self.successors.push(SmallVec::new());
+        self.ranks.push(self.rank_range.end);
+        self.rank_range.end += 1;
         self.nodes.push(Blueprint {
             draft: for_keeping(draft),
+            sub_graph: outline_of_sub_graph(draft),
             work,
             after,
             named: named.into_iter().collect(),
@@ -142,13 +156,9 @@ impl Nodes {
     }
 
     pub fn add_edge(&mut self, from: u32, to: u32) -> Result<()> {
-        let is_forward = from < to && !self.has_backward_edge;
-        ensure!(
-            is_forward || !self.reaches(to, from),
-            Invalid,
-            "an edge from node {from} to node {to} would close a cycle"
-        );
-        self.has_backward_edge |= from > to;
+        if self.ranks[from as usize] >= self.ranks[to as usize] {
+            self.rank_before(from, to)?;
+        }
         let (successors, node) = (
             &mut self.successors[from as usize],
             &mut self.nodes[to as usize],
@@ -162,18 +172,50 @@ impl Nodes {
             successors.push(to);
             node.after.push(from);
         }
-        if !exists || !node.named.contains(&from) {
+        // A repeat is harmless, and looking for one would take as long as the node has edges.
+        if node.named.last() != Some(&from) {
             node.named.push(from);
         }
         self.leaves.remove(&from);
         Ok(())
     }
 
-    /// Searches from both ends in step, so the cost is that of the smaller side.
-    fn reaches(&self, from: u32, to: u32) -> bool {
-        let descendants = search(from, |index| self.successors(index));
-        let ancestors = search(to, |index| &self.nodes[index as usize].after);
-        (descendants.zip(ancestors)).any(|(later, earlier)| later == to || earlier == from)
+    /// Moves `to` and its descendants to the top, or `from` and its ancestors to the bottom. Both
+    /// are searched in step, so the cost is that of the smaller side.
+    fn rank_before(&mut self, from: u32, to: u32) -> Result<()> {
+        let (mut later, mut earlier) = (Vec::new(), Vec::new());
+        let (mut moved, goes_up) = {
+            let mut descendants = search(to, |index| self.successors(index));
+            let mut ancestors = search(from, |index| &self.nodes[index as usize].after);
+            loop {
+                match (descendants.next(), ancestors.next()) {
+                    (None, _) => break (later, true),
+                    (_, None) => break (earlier, false),
+                    (Some(descendant), Some(ancestor)) => {
+                        ensure!(
+                            descendant != from && ancestor != to,
+                            Invalid,
+                            "an edge from node {from} to node {to} would close a cycle"
+                        );
+                        later.push(descendant);
+                        earlier.push(ancestor);
+                    }
+                }
+            }
+        };
+        moved.sort_unstable_by_key(|&index| self.ranks[index as usize]);
+        let count = moved.len() as i64;
+        let first = if goes_up {
+            self.rank_range.end += count;
+            self.rank_range.end - count
+        } else {
+            self.rank_range.start -= count;
+            self.rank_range.start
+        };
+        for (rank, index) in (first..).zip(moved) {
+            self.ranks[index as usize] = rank;
+        }
+        Ok(())
     }
 
     /// Returns what the node held.
@@ -182,6 +224,7 @@ impl Nodes {
         if !node.work.uses_same_bytes_as(&work) {
             (self.conflicts, self.may_race) = (None, true);
         }
+        node.sub_graph = outline_of_sub_graph(draft);
         (
             std::mem::replace(&mut node.draft, for_keeping(draft)),
             std::mem::replace(&mut node.work, work),

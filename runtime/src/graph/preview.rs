@@ -223,9 +223,11 @@ fn scratch_for<'a>(commands: impl Iterator<Item = &'a Command> + Clone) -> FxHas
 
 impl Writers {
     /// Submits the preview of `footprint`. It takes its place in the order as a reader of the real buffers.
-    pub fn start(self, resource: &Arc<Resource>, footprint: &Footprint) -> Result<Preview> {
+    pub fn start(mut self, resource: &Arc<Resource>, footprint: &Footprint) -> Result<Preview> {
         let mut recorded = Vec::new();
-        for (graph, nodes) in &self.0 {
+        for (graph, nodes) in &mut self.0 {
+            // A replay would have the values that the parameters have now.
+            (nodes.iter_mut()).try_for_each(|node| node.refresh(&graph.0.stream))?;
             if !std::mem::replace(
                 &mut lock(&graph.0.state).recording.has_warned_of_preview,
                 true,

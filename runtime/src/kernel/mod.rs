@@ -50,8 +50,9 @@ pub struct Module(Arc<Specialized>);
 
 /// One compute entry point of a [`Module`]. It runs on any device that has the aspects it uses.
 ///
-/// A launch passes one argument for each resource variable that the entry point uses, in the order
-/// of `@group` and `@binding`. The kernel needs no bounds checks of its own.
+/// A launch passes its arguments in the order of `@group` and `@binding`, with a `var<immediate>`
+/// last. If the module has one entry point, every variable that it declares takes one; if it has
+/// several, only those that this one uses. The kernel needs no bounds checks of its own.
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<Specialized>);
 

@@ -69,7 +69,8 @@ impl Reduction {
         xor => Xor;
     }
 
-    /// Combines `variable` with the kernel's own associative `fn function(a: T, b: T) -> T`.
+    /// Combines `variable` with the kernel's own `fn function(a: T, b: T) -> T`, which must be
+    /// associative and commutative.
     pub fn with_function<T: Element>(
         variable: &str,
         function: &str,

@@ -12,8 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::fence::has_ended;
 use super::timestamp::Timestamps;
-use crate::error::{Result, ensure, error};
+use crate::engine::Patience;
+use crate::error::{Error, ErrorCode, Result, ensure, error};
 use crate::handle::shared_handle;
+use crate::queue::Source;
 use crate::sync::{lock, unique_id};
 use crate::{Event, Node, Profile};
 
@@ -89,7 +91,7 @@ impl fmt::Debug for EventPool {
 
 /// An event that is signalled or not. The host and lists can signal it, wait for it and reset it.
 ///
-/// A wait is *in place* once nothing unfinished precedes it. From then on it sees every signal,
+/// A wait that is submitted with nothing unfinished before it sees every signal from then on,
 /// however soon a reset follows. A clone names the same event.
 #[derive(Clone)]
 pub struct PoolEvent(Arc<Slot>);
@@ -107,10 +109,12 @@ struct State {
     is_abandoned: bool,
     /// How many signals have been reset.
     resets: u64,
-    /// Waits, by id, that are in place as soon as their submission follows nothing unfinished.
+    /// Waits, by id, that are *in place* as soon as their submission follows nothing unfinished.
     submitted: VecDeque<(u64, Event)>,
     /// Those that were in place at a reset, though their task may not have started.
     released: Vec<(u64, Event)>,
+    /// The submissions that signal it. Some have ended.
+    signallers: VecDeque<Event>,
     timestamps: Timestamps,
 }
 
@@ -144,7 +148,11 @@ impl PoolEvent {
         }
     }
 
-    /// Blocks until it is signalled. `Cancelled` if its pool is dropped first.
+    /// Blocks until it is signalled.
+    ///
+    /// # Errors
+    /// `Cancelled` if its pool is dropped first. `WouldDeadlock` at once if commands that signal it
+    /// have been submitted, and each of them depends on a host accessor of this thread.
     pub fn wait(&self) -> Result<()> {
         self.wait_timeout(Duration::MAX)
     }
@@ -153,7 +161,42 @@ impl PoolEvent {
     /// query, which gives `NotReady` instead.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
         let resets = self.state().resets;
-        self.wait_since(resets, timeout, &AtomicBool::new(false))
+        let wait = |timeout| self.wait_since(resets, timeout, &AtomicBool::new(false));
+        match wait(Duration::ZERO) {
+            Err(error) if error.code() == ErrorCode::NotReady && !timeout.is_zero() => {
+                match self.deadlock() {
+                    // A signaller that has ended is left out, and may have done so just now.
+                    Some(deadlock) => wait(Duration::ZERO).or(Err(deadlock)),
+                    None => wait(timeout),
+                }
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Why no submitted command can signal it while this thread waits, if so.
+    fn deadlock(&self) -> Option<Error> {
+        let signallers = self.state().signallers.clone();
+        let mut found = None;
+        for signaller in signallers.iter().filter(|event| !has_ended(event)) {
+            let Source::Submitted(ticket, _) = &signaller.0 else {
+                continue;
+            };
+            // The signal may come early in a list, so only what holds up all of it counts.
+            let start = ticket.outcome.entry_node().unwrap_or(ticket.node);
+            let error = (ticket.engine.wait(&[start], Patience::of(Duration::ZERO))).err();
+            found = Some(error.filter(|error| error.code() == ErrorCode::WouldDeadlock)?);
+        }
+        found
+    }
+
+    /// Notes that `submission` signals it.
+    pub(super) fn note_signaller(&self, submission: &Event) {
+        if submission.node().is_none() {
+            let signallers = &mut self.state().signallers;
+            while signallers.pop_front_if(|old| has_ended(old)).is_some() {}
+            signallers.push_back(submission.clone());
+        }
     }
 
     fn wait_since(&self, resets: u64, timeout: Duration, is_withdrawn: &AtomicBool) -> Result<()> {

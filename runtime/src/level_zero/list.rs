@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::event::Wait;
 use super::{Fence, Kernel, PoolEvent};
 use crate::error::{Result, ensure, error};
@@ -43,6 +45,7 @@ struct Deferred {
     executable: Option<Executable>,
     /// The waits that follow no other node.
     first_waits: Vec<Arc<Wait>>,
+    signals: FxHashSet<PoolEvent>,
     timed: Vec<(PoolEvent, Node)>,
 }
 
@@ -54,6 +57,7 @@ impl Deferred {
             order: QueueOrder::new(in_order),
             executable: None,
             first_waits: Vec::new(),
+            signals: FxHashSet::default(),
             timed: Vec::new(),
         })
     }
@@ -67,6 +71,9 @@ impl Deferred {
         let execution = execution?;
         for wait in &self.first_waits {
             wait.note_submission(&execution);
+        }
+        for signal in &self.signals {
+            signal.note_signaller(&execution);
         }
         Ok(execution)
     }
@@ -154,7 +161,7 @@ impl CommandList {
     pub fn append_signal(&mut self, event: &PoolEvent) -> Result<()> {
         self.check_takes(None)?;
         let signal = changing(event, "signal", PoolEvent::signal, Placement::Barrier)?;
-        let signal = self.push(&signal)?;
+        let signal = self.push_signaller(event, &signal)?;
         self.finish(&[signal])
     }
 
@@ -266,7 +273,16 @@ impl CommandList {
         self.push(&relay)?;
         let mut group = changing(signal, "signal", PoolEvent::signal, Placement::Free)?;
         group.require(baton);
-        self.push(&group)
+        self.push_signaller(signal, &group)
+    }
+
+    fn push_signaller(&mut self, signal: &PoolEvent, group: &CommandGroup) -> Result<Event> {
+        let event = self.push(group)?;
+        match &mut self.0 {
+            Target::Graph(list) => list.signals.extend([signal.clone()]),
+            Target::Queue(..) => signal.note_signaller(&event),
+        }
+        Ok(event)
     }
 
     fn finish(&self, appended: &[Event]) -> Result<()> {

@@ -3,8 +3,10 @@
 //! Every call here is made on behalf of a command or host accessor whose turn has come, so the
 //! scheduler has already excluded all conflicting use of the footprint.
 
+mod room;
 mod view;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
@@ -97,6 +99,8 @@ pub(crate) struct Memory {
     state: Mutex<State>,
     /// Keeps two readers from writing the same bytes of the host copy.
     downloading: Mutex<()>,
+    /// Whether the host has agreed to an allocation of `len` bytes.
+    fits_host: AtomicBool,
 }
 
 /// A buffer's memory on the device that is about to use it.
@@ -119,6 +123,7 @@ impl Memory {
             element_size,
             state: Mutex::new(state),
             downloading: Mutex::new(()),
+            fits_host: AtomicBool::new(false),
         }
     }
 
@@ -283,6 +288,22 @@ impl Memory {
         lock(&self.state)
             .bytes
             .update(footprint, |bytes| *bytes = Bytes::Failed(cause.clone()));
+    }
+
+    /// Whether [`Self::on_device`] would need no more than zeroing and a small upload.
+    pub fn is_near(&self, footprint: &Footprint, backend: &Arc<dyn Backend>) -> bool {
+        const SMALL_UPLOAD: u64 = 64 << 10;
+        let state = lock(&self.state);
+        let is_here = |copy: &DeviceCopy| Arc::ptr_eq(&copy.backend, backend);
+        let place = match state.copies.iter().position(is_here) {
+            _ if backend.is_host() => HOST,
+            Some(index) => 1 << (FIRST_DEVICE + index),
+            None => 0,
+        };
+        state.missing(footprint, ZERO | place).is_ok_and(|stale| {
+            stale.iter().all(|piece| piece.1 & HOST != 0)
+                && stale.iter().map(|piece| piece.0.size()).sum::<u64>() <= SMALL_UPLOAD
+        })
     }
 
     /// Whether [`Self::on_host`] would have to fetch something.

@@ -141,12 +141,21 @@ impl Draft {
                 return executable.sequence_for(stream).map(Work::Sequence);
             }
         };
-        command
-            .buffers
-            .iter()
-            .try_for_each(|buffer| buffer.check_not_inherited(stream.engine))?;
+        if !matches!(command.body, Body::Device { .. }) {
+            check_buffers(&command)?;
+        }
         Ok(Work::Command(Arc::new(command)))
     }
+}
+
+fn check_buffers(command: &Command) -> Result<()> {
+    command.buffers.iter().try_for_each(|buffer| {
+        buffer.check_not_inherited(command.stream.engine)?;
+        match command.body {
+            Body::Host { .. } => buffer.memory.check_fits_host(),
+            _ => buffer.memory.check_fits(&*command.stream.backend),
+        }
+    })
 }
 
 /// Adds an access to `command`, and returns the position of its buffer.
@@ -214,9 +223,11 @@ fn launch(command: &mut Command, kernel: &Kernel, grid: Grid, args: &ArgList) ->
 }
 
 fn lower(command: &Command, op: &Op, is_tiny: bool) -> Result<Body> {
+    check_buffers(command)?;
     let backend = &command.stream.backend;
     let memories = command.buffers.iter().map(|buffer| &buffer.memory);
     let extents = memories.map(|memory| backend.profile().extent(memory.len, memory.element_size));
     let op = backend.lower(op, &extents.collect::<SmallVec<[_; 4]>>())?;
+    let is_tiny = is_tiny || backend.starts_quickly(&op);
     Ok(Body::Device { op, is_tiny })
 }

@@ -82,6 +82,8 @@ impl Event {
                 match (outcome.is_done(), outcome.result()) {
                     (true, Ok(())) => Status::Complete,
                     (true, Err(_)) => Status::Failed,
+                    // In a forked child nothing will ever run it.
+                    _ if engine.check_not_inherited().is_err() => Status::Failed,
                     _ if outcome.has_started() => Status::Running,
                     _ => Status::Submitted,
                 }

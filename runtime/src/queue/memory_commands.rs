@@ -135,8 +135,11 @@ impl CommandGroup {
         let op = copy_op(&dst, src, (size_of::<T>() | size_of::<U>()) as u64);
         self.set(CommandKind::Copy, Action::Builtin(op))?;
         if bytes < room {
-            // The whole accessor counts towards dependencies.
-            self.draft.required.push(dst);
+            // The whole accessor counts towards dependencies, so the rest is reserved.
+            self.draft.required.push(RawAccess {
+                writes: false,
+                ..overwritten(dst)
+            });
         }
         Ok(())
     }
@@ -173,11 +176,11 @@ impl CommandGroup {
     }
 
     /// Takes a hint about the use of `range`, as SYCL's `mem_advise` does. No backend has a use
-    /// for one, so the command only takes its place in the order.
+    /// for one, so the command only takes its place among events and in its queue.
     pub fn mem_advise<T: Element>(&mut self, range: Accessor<T, Read>, _advice: i32) -> Result<()> {
         self.set(CommandKind::Prefetch, Action::Nothing)?;
         self.draft.required.push(RawAccess {
-            keep: false,
+            footprint: Footprint::range(0..0),
             ..range.raw()
         });
         Ok(())

@@ -8,6 +8,7 @@ mod memory_commands;
 mod shortcuts;
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::smallvec;
@@ -24,11 +25,12 @@ pub(crate) use memory_commands::copy_op;
 
 use self::draft::Action;
 use crate::device::{Context, Device, ErrorHandler};
-use crate::engine::{ErrorSink, Patience, Request, StreamHandle, Work};
-use crate::error::{Error, Result, ensure, error};
+use crate::engine::{Body, Command, ErrorSink, Patience, Request, StreamHandle, Work};
+use crate::error::{Error, Result, ensure, error, panic_text};
 use crate::graph::{Graph, Recorded, WeakGraph};
 use crate::handle::shared_handle;
-use crate::schedule::{NodeId, QueueOrder};
+use crate::log;
+use crate::schedule::{NodeId, Placement, QueueOrder};
 use crate::sync::{lock, unique_id};
 
 /// Submits commands to one device.
@@ -98,7 +100,8 @@ impl QueueBuilder {
     }
 
     /// `handler` gets each asynchronous error once: at [`Queue::wait`], at
-    /// [`Queue::throw_asynchronous`], or when the queue is dropped.
+    /// [`Queue::throw_asynchronous`], or when the queue is dropped. Errors after the drop come on
+    /// a thread of the runtime, once the queue's last command has ended.
     pub fn error_handler(self, handler: impl Fn(Error) + Send + Sync + 'static) -> Self {
         Self {
             handler: Some(Arc::new(handler)),
@@ -203,6 +206,7 @@ impl Queue {
     /// With `may_record` off, the command runs even while the queue records.
     pub(crate) fn enqueue(&self, group: &CommandGroup, may_record: bool) -> Result<Event> {
         let work = group.draft.build(&self.0.stream)?;
+        self.device().warn_of_loop_cap(group.draft.kernel());
         for usm in work.uses().filter_map(|(resource, ..)| resource.usm) {
             ensure!(
                 usm.context == self.0.context.id(),
@@ -319,6 +323,8 @@ impl Queue {
 
     /// Delivers the errors of the commands that have failed since the last delivery: to the queue's
     /// handler, else to the context's, else as the result, with [`Error::others`] if there are several.
+    ///
+    /// Up to 1024 are kept between deliveries. One more error then says how many were not.
     pub fn throw_asynchronous(&self) -> Result<()> {
         self.0.stream.engine.check_not_inherited()?;
         let mut errors = self.0.errors.take().into_iter();
@@ -343,9 +349,42 @@ impl Drop for Inner {
             // The parent delivers its own errors.
             return std::mem::forget(self.errors.clone());
         }
-        match self.handler() {
-            Some(handler) => self.errors.take().into_iter().for_each(&**handler),
-            None => self.errors.log(),
+        let Some(handler) = self.handler().cloned() else {
+            return self.errors.log();
+        };
+        let (engine, errors) = (self.stream.engine, self.errors.clone());
+        let order = &mut lock(&self.state).order;
+        // Asked first, so that no error falls between the delivery and the answer.
+        let is_idle = engine.all_finished(order.open());
+        deliver_last(&errors, &handler);
+        if is_idle {
+            return;
+        }
+        // The errors still to come are delivered by a host task behind all other commands.
+        let mut farewell = Command::empty(self.stream.clone());
+        farewell.body = Body::Host {
+            run: Arc::new(move |_, _| {
+                deliver_last(&errors, &handler);
+                Ok(())
+            }),
+            is_preview: false,
+        };
+        let request = Request {
+            orders: smallvec![(order, Placement::Barrier)],
+            ..Request::default()
+        };
+        if let Ok(submitted) = engine.submit(Work::Command(Arc::new(farewell)), request) {
+            submitted.settle();
+        }
+    }
+}
+
+/// Delivers where there is no caller for a panic of `handler` to reach.
+fn deliver_last(errors: &ErrorSink, handler: &ErrorHandler) {
+    for error in errors.take() {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| handler(error.clone()))) {
+            let text = panic_text(&*panic);
+            log::warn(format_args!("an error handler panicked ({text}) on: {error}"));
         }
     }
 }

@@ -125,6 +125,10 @@ impl Blocks {
 
 impl Drop for Blocks {
     fn drop(&mut self) {
+        if self.heap.context.is_shut() {
+            // In a forked child the pool's lock may be held for ever.
+            return;
+        }
         self.heap
             .context
             .counters

@@ -26,6 +26,7 @@ pub(super) struct Context {
     /// Set once, by a loss or by an error that no scope caught. After that nothing on the device
     /// can be trusted, since wgpu drops a whole submission for one error.
     failure: Arc<OnceLock<Error>>,
+    pub api: wgpu::Backend,
     pub profile: Profile,
     pub counters: Counters,
 }
@@ -66,6 +67,7 @@ impl Context {
         let (core_device, core_queue) = (device.as_core().zip(queue.as_core()))
             .ok_or_else(|| error!(Runtime, "the device is not one of wgpu's native devices"))?;
         gate.register(&core_device);
+        let api = device.adapter_info().backend;
         let handles = Handles {
             device,
             queue,
@@ -76,6 +78,7 @@ impl Context {
             handles: Gated::new(gate, handles),
             gate,
             failure,
+            api,
             profile,
             counters: Counters::default(),
         })
@@ -180,6 +183,36 @@ impl Context {
             Err(WaitIdleError::Timeout) => Ok(false),
             Err(cause) => Err(self.fail(lost(&cause.to_string()))),
         })
+    }
+
+    /// Whether `submission` has ended. Where it can, it leaves wgpu's clean-up to the next submit,
+    /// which does it while the device works.
+    pub fn has_ended(&self, submission: u64) -> Result<bool> {
+        match self.call(|| Ok(self.last_ended()))? {
+            Some(last) => Ok(last >= submission),
+            None => self.poll(submission, Duration::ZERO),
+        }
+    }
+
+    #[cfg(any(windows, target_os = "linux"))]
+    fn last_ended(&self) -> Option<u64> {
+        use wgpu::hal::{Device, api::Vulkan};
+        let device = &self.handles.core_device;
+        // SAFETY: the fence belongs to the device, and neither is changed or destroyed.
+        unsafe {
+            let fence = device.clone().fence_as_hal::<Vulkan>()?;
+            let raw = device.clone().as_hal::<Vulkan>()?;
+            raw.get_fence_value(&fence).ok()
+        }
+    }
+
+    #[cfg(not(any(windows, target_os = "linux")))]
+    fn last_ended(&self) -> Option<u64> {
+        None
+    }
+
+    pub fn is_shut(&self) -> bool {
+        self.gate.is_shut()
     }
 
     pub fn wait(&self, submission: u64) -> Result<()> {

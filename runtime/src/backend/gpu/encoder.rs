@@ -267,9 +267,11 @@ struct Submitted {
 
 impl Batch for Submitted {
     fn wait(&self, timeout: Duration) -> Result<bool> {
-        self.submission.map_or(Ok(true), |submission| {
-            self.context.poll(submission, timeout)
-        })
+        match self.submission {
+            None => Ok(true),
+            Some(submission) if timeout.is_zero() => self.context.has_ended(submission),
+            Some(submission) => self.context.poll(submission, timeout),
+        }
     }
 
     fn stamps(&self) -> Result<Vec<u64>> {

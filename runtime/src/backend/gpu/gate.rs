@@ -42,6 +42,10 @@ impl Gate {
         devices.push(Arc::downgrade(device));
     }
 
+    pub(super) fn is_shut(&self) -> bool {
+        self.state.load(Ordering::Acquire) & SHUT != 0
+    }
+
     /// Refuses all further calls. Safe in a signal or fork handler.
     pub fn shut(&self) {
         self.state.fetch_or(SHUT, Ordering::AcqRel);

@@ -30,6 +30,8 @@ use crate::error::Result;
 use crate::op::Op;
 use crate::region::Footprint;
 
+const QUICK_DISPATCHES: usize = 16;
+
 struct Gpu {
     compiler: Compiler,
     downloader: Downloader,
@@ -83,6 +85,12 @@ impl Backend for Gpu {
 
     fn lower(&self, op: &Op, operands: &[Extent]) -> Result<Lowered> {
         Ok(Arc::new(self.compile_op(op, operands)?))
+    }
+
+    fn starts_quickly(&self, op: &Lowered) -> bool {
+        // A GL driver may run the work inside the call that submits it.
+        self.context.api != wgpu::Backend::Gl
+            && downcast(op).is_ok_and(|op: &Compiled| op.pipelines.len() <= QUICK_DISPATCHES)
     }
 
     fn compile(&self, dispatch: &Dispatch) -> Result<()> {

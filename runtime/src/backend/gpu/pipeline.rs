@@ -168,7 +168,8 @@ impl Compiler {
                         module: &module,
                         entry_point: None,
                         compilation_options: wgpu::PipelineCompilationOptions {
-                            zero_initialize_workgroup_memory: !trusted,
+                            // Users' kernels are adapted to zero their own, side by side.
+                            zero_initialize_workgroup_memory: false,
                             ..wgpu::PipelineCompilationOptions::default()
                         },
                         cache: None,

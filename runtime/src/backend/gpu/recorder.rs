@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use wycl_shaders::Dispatch;
 
 use super::Gpu;
@@ -23,6 +24,7 @@ struct Pass {
     raw: wgpu::ComputePass<'static>,
     pipeline: Option<Arc<Pipeline>>,
     group: Option<BindGroup>,
+    immediates: SmallVec<[u32; 32]>,
 }
 
 /// All methods must be called inside `Context::call`.
@@ -70,6 +72,7 @@ impl Recorder {
                 .forget_lifetime(),
             pipeline: None,
             group: None,
+            immediates: SmallVec::new(),
         });
     }
 
@@ -104,6 +107,7 @@ impl Recorder {
         {
             pass.raw.set_pipeline(&pipeline.raw);
             pass.pipeline = Some(pipeline.clone());
+            pass.immediates.clear();
         }
         if !pass
             .group
@@ -116,8 +120,11 @@ impl Recorder {
         match pipeline.params {
             Params::None => {}
             Params::Immediate { words } => {
-                pass.raw
-                    .set_immediates(0, bytemuck::cast_slice(&dispatch.params[..words]));
+                let immediates = &dispatch.params[..words];
+                if *pass.immediates != *immediates {
+                    pass.raw.set_immediates(0, bytemuck::cast_slice(immediates));
+                    pass.immediates = SmallVec::from_slice(immediates);
+                }
             }
             Params::Uniform => {
                 let uniforms = match &mut self.uniforms {
