@@ -1,6 +1,10 @@
 //! The behavioural contract of wycl as tests, run through the public API on every device found.
 
+// The macro of `inventory` names a system that older compilers do not know.
+#![allow(unexpected_cfgs)]
+
 mod harness;
+mod kernels;
 mod programs;
 mod rules;
 mod support;

@@ -1,6 +1,8 @@
 //! What the cases share.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use wycl::testing::LogicalDevice;
 use wycl::{Aspect, Device, ErrorCode};
@@ -42,4 +44,42 @@ pub fn assert_error<T: Debug>(
         );
     }
     error
+}
+
+/// The bytes that the whole process has on Rust's heap. Only an isolated case can rely on it.
+pub fn heap_bytes() -> usize {
+    HEAP.0.load(Ordering::Relaxed)
+}
+
+struct CountedHeap(AtomicUsize);
+
+#[global_allocator]
+static HEAP: CountedHeap = CountedHeap(AtomicUsize::new(0));
+
+impl CountedHeap {
+    fn counted(&self, block: *mut u8, layout: Layout) -> *mut u8 {
+        if !block.is_null() {
+            self.0.fetch_add(layout.size(), Ordering::Relaxed);
+        }
+        block
+    }
+}
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for CountedHeap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: passed on to the caller.
+        self.counted(unsafe { System.alloc(layout) }, layout)
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: passed on to the caller.
+        self.counted(unsafe { System.alloc_zeroed(layout) }, layout)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        self.0.fetch_sub(layout.size(), Ordering::Relaxed);
+        // SAFETY: passed on to the caller.
+        unsafe { System.dealloc(block, layout) };
+    }
 }

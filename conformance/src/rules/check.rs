@@ -1,7 +1,9 @@
 //! The checking mode of the CPU device.
 
-use wycl::testing::LogicalDevice;
-use wycl::{Backend, Buffer, Device, ErrorCode, Kernel, NdRange, Queue, Result};
+use wycl::testing::{LogicalDevice, counters};
+use wycl::{
+    Backend, Buffer, Device, ErrorCode, Kernel, NdRange, Queue, Result, Scan, ScanOp, Tensor,
+};
 
 use crate::support::{Outcome, Stop, assert_error, device_under_test, run_probe};
 
@@ -13,8 +15,9 @@ crate::cases!(
     check_overlapping_arguments_race_only_where_they_meet,
     check_a_report_fails_only_its_own_command,
     check_the_environment_turns_it_on,
+    check_the_environment_puts_the_built_in_kernels_under_it,
 );
-crate::cases!(probes: print_the_outcome_of_a_race);
+crate::cases!(probes: print_the_outcome_of_a_race, print_the_kernels_of_each_operation);
 
 fn need_host(device: &Device) -> Outcome {
     match device.backend() {
@@ -207,5 +210,33 @@ fn check_the_environment_turns_it_on(device: &Device) -> Outcome {
     };
     assert!(printed("1")?.stdout.contains("data race on `data[0]`"));
     assert_eq!(printed("0")?.stdout.trim(), "Ok(())");
+    Ok(())
+}
+
+fn print_the_kernels_of_each_operation() -> Outcome {
+    let device = device_under_test()?;
+    let x = Tensor::from_slice(&device, &[1, 2, 3, 4], &[2, 2])?;
+    let y = Tensor::from_slice(&device, &[0; 4], &[2, 2])?;
+    let operations: [&dyn Fn() -> Result<_>; 4] = [
+        &|| y.fill(1),
+        &|| x.copy_to(&y),
+        &|| x.scan_into(Scan::inclusive(ScanOp::Sum), &y),
+        &|| x.matmul_into(&x, &y),
+    ];
+    for operation in operations {
+        operation()?.wait()?;
+        print!("{} ", counters(&device)?.compilations);
+    }
+    Ok(())
+}
+
+/// The native loops compile nothing, so the count shows which of the two ran.
+fn check_the_environment_puts_the_built_in_kernels_under_it(device: &Device) -> Outcome {
+    need_host(device)?;
+    for (value, compiled) in [("1", "1 2 3 4"), ("0", "0 0 0 0")] {
+        let settings = [("WYCL_CHECK", value)];
+        let printed = run_probe("print_the_kernels_of_each_operation", device, &settings)?;
+        assert_eq!(printed.stdout.trim(), compiled);
+    }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod copies;
 mod field;
+mod interface;
 mod layout;
 mod numbers;
 mod products;

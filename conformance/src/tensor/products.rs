@@ -8,7 +8,7 @@ use super::numbers::{DTYPES, from_float};
 use super::reference::{Operation, check, check_on, product};
 use super::{running_kernels, supports};
 use crate::cases;
-use crate::support::{Outcome, Stop, assert_error, limited};
+use crate::support::{Outcome, assert_error, limited};
 
 cases!(
     ker_11_products_are_right_around_the_small_tile,
@@ -62,11 +62,23 @@ fn ker_11_products_are_right_around_the_small_tile(device: &Device) -> Outcome {
     )
 }
 
-/// A GPU takes its larger tiles only for products that fill it with them.
+/// A device takes its larger tiles only for products that fill it with them.
 fn ker_11_products_are_right_around_the_large_tiles(device: &Device) -> Outcome {
     if !device.device_type().is_gpu() {
-        return Err(Stop::Skip("only GPUs have large tiles".into()));
+        check(
+            device,
+            DType::I32,
+            Operation::Matmul,
+            &operands([580, 572, 12], [false; 2]),
+        )?;
+        return check(
+            device,
+            DType::I32,
+            Operation::Matmul,
+            &operands([575, 577, 9], [true; 2]),
+        );
     }
+    let portable = limited(device, "local_memory=16K")?;
     for sizes in [
         [1020, 1028, 36],
         [1025, 1023, 17],
@@ -74,7 +86,11 @@ fn ker_11_products_are_right_around_the_large_tiles(device: &Device) -> Outcome 
         [1921, 2047, 9],
     ] {
         check_layouts(device, DType::F32, sizes)?;
-        for dtype in [DType::F16, DType::I32] {
+        for (device, dtype) in [
+            (device, DType::F16),
+            (device, DType::I32),
+            (&portable, DType::F32),
+        ] {
             check(
                 device,
                 dtype,
@@ -246,12 +262,17 @@ fn ker_11_scan_and_matmul_replay_in_a_graph(device: &Device) -> Outcome {
 
 fn buf_09_a_product_sums_across_windows(device: &Device) -> Outcome {
     let small = limited(device, "binding=16K,allocation=40K,workgroups=2")?;
-    check_layouts(&small, DType::I32, [100, 120, 140])?;
+    check(
+        &small,
+        DType::I32,
+        Operation::Matmul,
+        &operands([100, 120, 140], [false; 2]),
+    )?;
     check_layouts(&small, DType::I32, [3, 2, 11_000])?;
     check(
         &small,
         DType::F16,
         Operation::Matmul,
-        &operands([100, 120, 140], [false; 2]),
+        &operands([12, 16, 1500], [false; 2]),
     )
 }

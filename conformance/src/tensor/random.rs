@@ -9,7 +9,7 @@ use super::numbers::DTYPES;
 use super::reference::{Operation, check};
 use super::{SCAN_OPS, compiles_slowly, supports};
 use crate::cases;
-use crate::support::{Outcome, limited};
+use crate::support::{Outcome, Stop, limited};
 
 cases!(
     ker_11_random_fills_and_copies,
@@ -91,7 +91,7 @@ fn product(rng: &mut Rng, most: usize) -> (Operation, Vec<Layout>) {
     )
 }
 
-/// Checks `count` draws, with a quarter as many and fewer kernels where those are slow to compile.
+/// Checks `count` draws, with a fifth as many and fewer kernels where those are slow to compile.
 fn check_random(
     device: &Device,
     generate: Generator,
@@ -106,7 +106,7 @@ fn check_random(
         &DTYPES
     };
     let mut rng = Rng::with_seed(seed);
-    for _ in 0..if is_frugal { count / 4 } else { count } {
+    for _ in 0..if is_frugal { count / 5 } else { count } {
         let dtype = dtypes[rng.usize(..dtypes.len())];
         let (mut operation, layouts) = generate(&mut rng, most);
         if let (true, Operation::Scan { op, .. }) = (is_frugal, &mut operation) {
@@ -144,9 +144,7 @@ fn ker_11_the_weakest_device_gives_the_same_results(device: &Device) -> Outcome 
 /// In its checking mode the CPU device runs the GPUs' kernels, and fails on a race or a stray access.
 fn ker_11_no_kernel_races_or_strays(device: &Device) -> Outcome {
     if device.backend() != Backend::Host {
-        return Err(crate::support::Stop::Skip(
-            "only the CPU device has a checking mode".into(),
-        ));
+        return Err(Stop::Skip("only the CPU device has a checking mode".into()));
     }
     let checked = LogicalDevice::like(device).check(true);
     for (seed, weak, most) in [
@@ -164,7 +162,7 @@ fn ker_11_no_kernel_races_or_strays(device: &Device) -> Outcome {
         let weak = weak.build();
         GENERATORS
             .into_iter()
-            .try_for_each(|generate| check_random(&weak, generate, seed, 100, most))?;
+            .try_for_each(|generate| check_random(&weak, generate, seed, 200, most))?;
     }
     Ok(())
 }

@@ -97,6 +97,13 @@ fn ker_11_scans_run_along_rows_and_columns(device: &Device) -> Outcome {
             )?;
         }
     }
+    let [dst, src] = apart(&[60_001]);
+    check(
+        device,
+        DType::I32,
+        Operation::running_sum(0),
+        &[dst, src.at(1)],
+    )?;
     check(
         device,
         DType::I32,
