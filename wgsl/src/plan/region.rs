@@ -139,15 +139,24 @@ impl<'a> Region<'a> {
         })
     }
 
-    /// `window`, grown to the [shared binding](Planner::shared_binding) if that starts a whole
-    /// number of elements earlier.
+    /// `window`, grown to as much of the [shared binding](Planner::shared_binding) as starts a whole
+    /// number of elements earlier. A header has to stay at the start.
     #[inline]
     pub fn shared(&self, planner: &Planner<'_>, window: Window) -> Window {
-        let binding = planner.shared_binding(window.binding);
-        let gained = (window.binding.offset - binding.offset) as u32;
+        let mut binding = planner.shared_binding(window.binding);
+        let mut gained = (window.binding.offset - binding.offset) as u32;
         let stride = self.parameter.stride as u32;
-        if gained > 0 && (self.header() > 0 || !gained.is_multiple_of(stride)) {
+        if gained > 0 && self.header() > 0 {
             return window;
+        }
+        if !gained.is_multiple_of(stride) {
+            let alignment = planner.target.binding_alignment;
+            let period =
+                u64::from(stride >> stride.trailing_zeros().min(alignment.ilog2())) * alignment;
+            let skipped = u64::from(gained) % period;
+            binding.offset += skipped;
+            binding.size -= skipped;
+            gained -= skipped as u32;
         }
         Window {
             binding,

@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::collections::HashSet;
 
 use wycl_shaders::{Binding, DType::*, Extent, Planner, Target};
 use wycl_wgsl::Constant::{Float, Int};
@@ -69,6 +70,29 @@ fn nearby_ranges_share_their_bindings_unless_the_device_sees_strays() {
     };
     let Binding { offset, size, .. } = bindings(&watchful, 100_001)[0];
     assert_eq!(offset + size, 4 * 100_010);
+}
+
+#[test]
+fn a_hundred_thousand_ranges_need_few_bindings_whatever_the_stride() {
+    for words in [1, 3, 5, 96] {
+        let source = format!(
+            "@group(0) @binding(0) var<storage, read_write> data: array<array<u32, {words}>>;
+            @compute @workgroup_size(1) fn main() {{ data[0][0] = 1; }}"
+        );
+        let (kernel, element) = (kernel(&source, &[]), numbers(U32, words));
+        // No window of this allocation starts at a whole element, unless that has one word.
+        let first = (SEGMENT + SEGMENT / 4) / element.size + 1000;
+        let mut seen = HashSet::new();
+        for start in first..first + 100_000 {
+            let plan = plan(&launch(&kernel, range(1), &[buffer(0, element, start, 1)])).unwrap();
+            let Binding { offset, size, .. } = plan.dispatches[0].bindings[0];
+            let position = start * element.size;
+            assert!(offset <= position && position + element.size <= offset + size);
+            assert_eq!((position - offset) % element.size, 0);
+            seen.insert((offset, size));
+        }
+        assert_eq!(seen.len(), 1, "{words} words");
+    }
 }
 
 #[test]
