@@ -5,6 +5,7 @@ mod buffer;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod device;
 mod dims;
 mod element;
@@ -25,6 +26,7 @@ mod settings;
 mod sync;
 mod tensor;
 pub mod testing;
+mod trace;
 
 pub use backend::{BackendKind as Backend, DeviceType};
 pub use buffer::{Accessor, Allocation, AllocationKind, Buffer, HostAccessor, mode, owner};
@@ -42,3 +44,22 @@ pub use queue::{
 };
 pub use tensor::{Home, Scan, Tensor};
 pub use wycl_shaders::{Aspect, DType, ScanOp};
+
+/// Runs the code of the README and the manual as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/model.md")]
+    struct Model;
+    #[doc = include_str!("../../docs/kernels.md")]
+    struct Kernels;
+    #[doc = include_str!("../../docs/graphs.md")]
+    struct Graphs;
+    #[doc = include_str!("../../docs/tensors.md")]
+    struct Tensors;
+    #[doc = include_str!("../../docs/cpu.md")]
+    struct Cpu;
+    #[doc = include_str!("../../docs/level-zero.md")]
+    struct LevelZero;
+}

@@ -76,6 +76,13 @@ pub(crate) fn warn(message: Arguments<'_>) {
     log(Level::Warn, message);
 }
 
+/// As [`warn`], for a caller that must run no user code.
+pub(crate) fn warn_directly(message: Arguments<'_>) {
+    if SETTING.load(Ordering::Relaxed) != OFF {
+        let _ = print(&format!("wycl: warning: {message}\n"));
+    }
+}
+
 pub(crate) fn debug(message: Arguments<'_>) {
     log(Level::Debug, message);
 }

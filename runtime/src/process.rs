@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use crate::backend::gpu::Gate;
 use crate::device::Catalog;
 use crate::engine::Engine;
+use crate::trace::Timeline;
 
 pub(crate) struct Process {
     pub engine: Engine,
     pub gate: Gate,
     pub catalog: Catalog,
+    pub timeline: Timeline,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -36,6 +38,7 @@ impl Process {
                 engine: Engine::new(),
                 gate: Gate::default(),
                 catalog: Catalog::default(),
+                timeline: Timeline::default(),
             }));
             if (CURRENT.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire))
                 .is_err()

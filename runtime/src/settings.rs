@@ -19,7 +19,7 @@ pub(crate) fn parse<T>(name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Res
     parsed.transpose()
 }
 
-fn parse_switch(text: &str) -> Result<bool> {
+pub(crate) fn parse_switch(text: &str) -> Result<bool> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "true" | "on" | "yes" => Ok(true),
         "0" | "false" | "off" | "no" => Ok(false),

@@ -97,7 +97,7 @@ impl Case {
                     print!("{said}");
                     Ok(())
                 }
-                Some(code) if code == SKIP_STATUS.into() => Err(Stop::Skip(
+                Some(code) if code == i32::from(SKIP_STATUS) => Err(Stop::Skip(
                     String::from_utf8_lossy(&output.stdout).trim().into(),
                 )),
                 _ => Err(Stop::Fail(format!("{}: {said}", output.status))),

@@ -4,7 +4,7 @@ use wycl::testing::{LogicalDevice, counters};
 use wycl::{Buffer, Device, ErrorCode, Kernel, Queue, Status, UserEvent};
 
 use super::ker::INCREMENT;
-use crate::support::{Outcome, assert_error, twin};
+use crate::support::{Outcome, assert_error, limited, twin};
 
 crate::cases!(
     acc_01_write_keeps_what_it_leaves_alone,
@@ -16,6 +16,7 @@ crate::cases!(
     acc_05_one_command_mixes_modes_on_one_buffer,
     acc_05_no_init_yields_to_an_accessor_that_keeps,
     acc_06_stray_accesses_change_nothing_outside,
+    acc_06_neighbours_in_one_binding_stay_apart,
 );
 
 /// Sets each element to its index, plus a thousand times the length.
@@ -328,6 +329,40 @@ fn acc_06_stray_accesses_change_nothing_outside(device: &Device) -> Outcome {
             ),
         )?;
         assert_eq!(data.to_vec()?, [9; 192], "{extent:?}");
+    }
+    Ok(())
+}
+
+/// A GPU binds far more than the accessor, so that nearby ranges share a bind group.
+fn acc_06_neighbours_in_one_binding_stay_apart(device: &Device) -> Outcome {
+    const LEN: usize = 3000;
+    let kernel = Kernel::new(
+        "@group(0) @binding(0) var<storage, read_write> items: array<array<u32, 3>>;
+        @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) lane: u32) {
+            items[i32(lane) - 4][2] += lane + 100 * arrayLength(&items);
+        }",
+    )?;
+    // One binding, overlapping ones, several allocations, and a range that is spread over bindings.
+    for (limits, len) in [
+        ("", 5),
+        ("binding=4K", 5),
+        ("binding=4K,allocation=8K", 5),
+        ("binding=4K", 400),
+    ] {
+        let unchecked = LogicalDevice::like(&limited(device, limits)?).check(false);
+        let queue = Queue::new(&unchecked.build())?;
+        let words = Buffer::<u32>::new(3 * LEN + 1)?;
+        queue.fill(words.write(), 9)?;
+        // No element starts where the buffer does.
+        let items = words.sub_buffer(1, 3 * LEN)?.reinterpret::<[u32; 3]>(LEN)?;
+        let mut expected = vec![9; words.len()];
+        for start in (0..=LEN - len).step_by(len + 12) {
+            queue.parallel_for(16, &kernel, items.read_write().range(start, len)?)?;
+            for index in 0..len.min(12) {
+                expected[3 * (start + index) + 3] += (index + 4 + 100 * len) as u32;
+            }
+        }
+        assert!(words.to_vec()? == expected, "{len} items with {limits:?}");
     }
     Ok(())
 }

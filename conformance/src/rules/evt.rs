@@ -3,6 +3,9 @@
 mod profiling;
 
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Wake, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -12,7 +15,7 @@ use super::ordering::{
     Log, PATIENCE, after, assert_follows_exactly, assert_held, eventually, failing, poll_once,
     set_kernel, touch,
 };
-use crate::support::{Outcome, assert_error, heap_bytes};
+use crate::support::{Outcome, assert_error, heap_bytes, twin};
 
 crate::cases!(
     evt_01_a_task_passes_through_each_status,
@@ -21,6 +24,8 @@ crate::cases!(
     evt_02_every_kind_of_wait_yields_the_same_outcome,
     evt_02_a_list_is_waited_for_in_full,
     evt_02_giving_up_or_dropping_cancels_nothing,
+    evt_02_a_future_keeps_only_its_latest_waker,
+    evt_02_a_panicking_waker_strands_nobody,
     evt_03_the_wait_list_names_direct_dependencies,
     evt_06_a_user_event_holds_its_dependents,
     evt_06_only_the_first_ending_counts,
@@ -190,6 +195,60 @@ fn evt_02_giving_up_or_dropping_cancels_nothing(device: &Device) -> Outcome {
     gate.signal();
     assert_eq!(data.to_vec()?, [1]);
     Ok(queue.wait()?)
+}
+
+#[derive(Default)]
+struct Alarm {
+    rings: AtomicUsize,
+    panics: bool,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.rings.fetch_add(1, Ordering::Relaxed);
+        assert!(!self.panics, "on purpose");
+    }
+}
+
+/// A future of `event` that has been polled in vain with each of `alarms`.
+fn pending(event: &Event, alarms: &[&Arc<Alarm>]) -> <Event as IntoFuture>::IntoFuture {
+    let mut future = event.clone().into_future();
+    for &alarm in alarms {
+        let waker = Waker::from(alarm.clone());
+        let poll = future.as_mut().poll(&mut Context::from_waker(&waker));
+        assert!(poll.is_pending());
+    }
+    future
+}
+
+fn evt_02_a_future_keeps_only_its_latest_waker(_: &Device) -> Outcome {
+    let gate = UserEvent::new();
+    let [abandoned, replaced, shared] = [(); 3].map(|()| Arc::<Alarm>::default());
+    drop(pending(&gate.event(), &[&abandoned]));
+    let _kept = pending(&gate.event(), &[&replaced, &shared, &shared]);
+    drop(pending(&gate.event(), &[&shared]));
+    assert_eq!([&abandoned, &replaced].map(Arc::strong_count), [1, 1]);
+    gate.signal();
+    let rings = [abandoned, replaced, shared].map(|alarm| alarm.rings.load(Ordering::Relaxed));
+    assert_eq!(rings, [0, 0, 1]);
+    Ok(())
+}
+
+fn evt_02_a_panicking_waker_strands_nobody(device: &Device) -> Outcome {
+    let (queue, data) = (&Queue::new(&twin(device))?, Buffer::<u32>::new(1)?);
+    for value in 1..3 {
+        let gate = UserEvent::new();
+        let fill = after(queue, &gate, |group| group.fill(data.write(), value))?;
+        let alarms = [true, false].map(|panics| {
+            let rings = AtomicUsize::new(0);
+            Arc::new(Alarm { rings, panics })
+        });
+        let _futures = alarms.each_ref().map(|alarm| pending(&fill, &[alarm]));
+        gate.signal();
+        eventually(|| (alarms.iter()).all(|alarm| alarm.rings.load(Ordering::Relaxed) == 1));
+        assert_eq!(data.to_vec()?, [value]);
+    }
+    Ok(())
 }
 
 fn evt_03_the_wait_list_names_direct_dependencies(device: &Device) -> Outcome {

@@ -137,7 +137,7 @@ fn field_a_kernel_passes_65535_workgroups_on_any_axis(device: &Device) -> Outcom
          }",
     )?;
     for range in [[1, 1, 16_777_217], [1, 65537, 1], [65537, 1, 1]] {
-        let len = range.iter().product();
+        let len: usize = range.iter().product();
         let out = Buffer::<u32>::new(len)?;
         queue.parallel_for(range, &count, out.read_write())?;
         let out = out.host_read()?;

@@ -8,6 +8,7 @@ use super::cache::Cache;
 use super::{Counters, count};
 use crate::error::{Result, error, from_plan, panic_text};
 use crate::sync::lock;
+use crate::trace;
 
 /// naga and the drivers recurse over expressions, and the caller's stack may be small.
 const COMPILER_STACK: usize = 256 << 20;
@@ -85,7 +86,7 @@ fn with_source<P>(
         Shader::Builtin(builtin) => builtin.name(),
         Shader::Custom(program) => program.name(),
     };
-    let _span = tracing::debug_span!("compile", name).entered();
+    let _span = trace::span(trace::Kind::Compile, name);
     match shader {
         Shader::Builtin(builtin) => {
             let text = &builtin.source(target).map_err(from_plan)?;

@@ -30,6 +30,13 @@ pub enum AllocationKind {
 /// [`Accessor::host`], host tasks, `copy_to_host` and `update_host`.
 ///
 /// Only queues of the allocation's context can use it. It is freed when nothing uses it.
+///
+/// It is a handle and no address, so it cannot be stored in device data:
+///
+/// ```compile_fail,E0277
+/// fn store<T: wycl::Element>() {}
+/// store::<wycl::Allocation<u32>>();
+/// ```
 #[derive(Clone)]
 pub struct Allocation<T> {
     buffer: Buffer<T>,

@@ -7,7 +7,7 @@ use super::{Backend, Context, Device};
 use crate::backend::{Restrictions, cpu, gpu};
 use crate::error::{Result, ensure, error};
 use crate::process::Process;
-use crate::settings;
+use crate::{settings, trace};
 
 pub(super) const SELECTOR_VARIABLE: &str = "WYCL_DEVICE_SELECTOR";
 
@@ -45,6 +45,10 @@ impl Catalog {
             .map_err(Clone::clone)
     }
 
+    pub(super) fn wants_any_gpu(&self) -> Result<bool> {
+        Ok(self.settings()?.visibility.wants_any_gpu())
+    }
+
     pub(super) fn default_context(&self, backend: Backend) -> Context {
         let shelf = &self.shelves[backend as usize];
         shelf
@@ -75,6 +79,7 @@ fn find(process: &'static Process, backend: Backend, settings: &Settings) -> Res
     if !settings.visibility.may_show(backend) {
         return Err(filtered_out());
     }
+    let _span = trace::span(trace::Kind::Open, format_args!("the backend {backend}"));
     let mut found = Vec::new();
     if backend == Backend::Host {
         found.push((cpu::describe(), None));

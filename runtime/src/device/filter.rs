@@ -158,6 +158,15 @@ impl Visibility {
             && !self.hidden.iter().any(hides_all)
     }
 
+    /// False if it asks for CPU devices or for devices by number, so that getting no GPU is no news.
+    pub fn wants_any_gpu(&self) -> bool {
+        let is_open = |filter: &Filter| filter.takes_type(true) && filter.index.is_none();
+        let shows_gpus = |filter: &Filter| is_open(filter) && filter.backend != Some(Backend::Host);
+        let hides_gpus = |filter: &Filter| is_open(filter) && filter.backend.is_none();
+        (self.shown.is_empty() || self.shown.iter().any(shows_gpus))
+            && !self.hidden.iter().any(hides_gpus)
+    }
+
     /// `index` counts the backend's devices; `index_in_type` only those of the same type.
     pub fn shows(
         &self,

@@ -25,6 +25,7 @@ use crate::error::{Result, error};
 use crate::handle::shared_handle;
 use crate::process::Process;
 use crate::sync::lock;
+use crate::trace;
 
 /// A waiter polls a GPU this long before it sleeps. Sleeping adds some 60 µs to a wait.
 const GPU_SPIN: Duration = Duration::from_millis(4);
@@ -121,6 +122,7 @@ impl Device {
         if let Some(stream) = &*slot {
             return Ok(stream.clone());
         }
+        let _span = trace::span(trace::Kind::Open, self);
         let opened = match adapter {
             Some(adapter) => adapter
                 .open(profile.clone())
@@ -133,9 +135,9 @@ impl Device {
         } else {
             Duration::ZERO
         };
-        Ok(slot
-            .insert(process.engine.open_stream(opened, spin)?)
-            .clone())
+        let stream = process.engine.open_stream(opened, spin)?;
+        trace::add_device(&stream, self);
+        Ok(slot.insert(stream).clone())
     }
 
     /// The device's one `T`, made by `make` if none is alive. It serves as the default queue.

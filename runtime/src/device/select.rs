@@ -96,16 +96,14 @@ impl Device {
         let Some(device) = find(&Filter::default())? else {
             return Err(no_device("the default selector")?);
         };
-        if !device.device_type().is_gpu() && settings::variable(SELECTOR_VARIABLE).is_none() {
+        let catalog = &Process::current().catalog;
+        if !device.device_type().is_gpu() && catalog.wants_any_gpu()? {
             let reasons = why_no_gpu()?;
-            Process::current()
-                .catalog
-                .has_explained_cpu_default
-                .get_or_init(|| {
-                    log::warn(format_args!(
-                        "running on {device}, as no GPU was found ({reasons})"
-                    ));
-                });
+            catalog.has_explained_cpu_default.get_or_init(|| {
+                log::warn(format_args!(
+                    "running on {device}, as no GPU was found ({reasons})"
+                ));
+            });
         }
         Ok(device)
     }

@@ -13,6 +13,7 @@ use crate::memory::Memory;
 use crate::region::Footprint;
 use crate::schedule::{Lane, NodeId, Role, Tracker};
 use crate::sync::unique_id;
+use crate::trace::Label;
 
 /// What sets an allocation apart from a buffer.
 #[derive(Clone, Copy, Debug)]
@@ -111,6 +112,7 @@ pub(crate) struct Command {
     pub buffers: SmallVec<[Arc<Resource>; 3]>,
     pub accesses: SmallVec<[Access; 3]>,
     pub body: Body,
+    pub label: Option<Label>,
 }
 
 impl Command {
@@ -120,6 +122,7 @@ impl Command {
             buffers: SmallVec::new(),
             accesses: SmallVec::new(),
             body: Body::Empty,
+            label: None,
         }
     }
 

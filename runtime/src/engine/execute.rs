@@ -11,6 +11,7 @@ use super::{Body, Command, Engine, Outcome, Sequence, StreamHandle};
 use crate::backend::{Allocation, Encoder};
 use crate::error::{Result, error, panic_text};
 use crate::schedule::NodeId;
+use crate::trace::Label;
 
 pub(super) struct Job {
     pub task: Task,
@@ -31,6 +32,7 @@ pub(super) enum Task {
 /// Runs `command` unless `allowed` is an error. If either fails, so do the bytes it should write.
 fn attempt(command: &Command, allowed: Result<()>, run: impl FnOnce() -> Result<()>) -> Result<()> {
     let guarded = || {
+        let _span = command.label.as_ref().map(Label::span);
         catch_unwind(AssertUnwindSafe(run))
             .unwrap_or_else(|panic| Err(error!(Runtime, "internal error: {}", panic_text(&*panic))))
     };
@@ -40,6 +42,18 @@ fn attempt(command: &Command, allowed: Result<()>, run: impl FnOnce() -> Result<
 }
 
 impl Job {
+    /// Its name on the track of its device, if a timeline is written.
+    pub fn device_label(&self) -> Option<Label> {
+        let label = match &self.task {
+            Task::Command(command) if !matches!(command.body, Body::Host { .. }) => {
+                command.label.clone()
+            }
+            Task::Sequence(sequence) => Label::new(&sequence.stream, "Graph", None),
+            _ => None,
+        };
+        label.filter(Label::wants_device_times)
+    }
+
     fn check_named(&self) -> Result<()> {
         (self.named.iter().try_for_each(|earlier| earlier.result()))
             .map_err(|cause| cause.of_dependent())
@@ -130,7 +144,6 @@ impl Engine {
             state.schedule.work_mut(id)?.take_job()
         });
         let Some((job, outcome)) = taken else { return };
-        let span = tracing::debug_span!("host task").entered();
         let start = outcome.is_timed().then(now);
         outcome.mark_running();
         if let Task::Command(command) = &job.task
@@ -151,7 +164,6 @@ impl Engine {
         if let Some(start) = start {
             outcome.set_times(start, now());
         }
-        drop(span);
         self.change(|state, effects| state.finish(id, effects));
     }
 }

@@ -12,7 +12,7 @@ use crate::schedule::{Lane, NodeId, Role};
 /// A host accessor's place in the order. Dropping it, before or after its turn, gives the place up.
 pub(crate) struct Claim {
     engine: &'static Engine,
-    node: NodeId,
+    pub(super) node: NodeId,
 }
 
 impl Claim {
@@ -64,7 +64,7 @@ impl Claim {
     }
 
     pub async fn granted(&self) -> Result<()> {
-        std::future::poll_fn(|context| self.engine.poll(self.node, context.waker())).await
+        self.engine.reached(self.node).await
     }
 }
 

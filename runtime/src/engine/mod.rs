@@ -16,6 +16,7 @@ mod tests;
 mod wait;
 mod workers;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
@@ -66,7 +67,8 @@ struct State {
 struct Entry {
     content: Content,
     outcome: Option<Arc<Outcome>>,
-    wakers: SmallVec<[Waker; 1]>,
+    /// Each with the key of the wait that it belongs to.
+    wakers: SmallVec<[(u64, Waker); 1]>,
     /// The thread that must act for this to finish.
     owner: Option<ThreadId>,
     /// Its share of the work that a stream may have outstanding.
@@ -94,10 +96,14 @@ impl Entry {
     }
 
     fn take_job(&mut self) -> Option<(Job, Arc<Outcome>)> {
-        match &mut self.content {
-            Content::Job(job) => job.take().zip(self.outcome.clone()),
-            _ => None,
+        let Content::Job(job) = &mut self.content else {
+            return None;
+        };
+        let (job, outcome) = job.take().zip(self.outcome.clone())?;
+        if let Some(label) = job.device_label() {
+            outcome.trace_as(label);
         }
+        Some((job, outcome))
     }
 }
 
@@ -158,7 +164,10 @@ impl Engine {
             .sleepers
             .iter()
             .for_each(|sleeper| sleeper.notify_one());
-        effects.wakers.into_iter().for_each(Waker::wake);
+        for waker in effects.wakers {
+            // An executor's panic must not end a thread of the stream, or strand the other waiters.
+            drop(catch_unwind(AssertUnwindSafe(|| waker.wake())));
+        }
         for id in effects.host_jobs {
             self.workers.run(move |thread| self.run_on_host(id, thread));
         }
@@ -273,6 +282,7 @@ impl State {
 fn release_wakers(entry: &mut Entry, watched: &mut usize, effects: &mut Effects) {
     if !entry.wakers.is_empty() {
         *watched -= 1;
-        effects.wakers.append(&mut entry.wakers);
+        let wakers = entry.wakers.drain(..).map(|(_, waker)| waker);
+        effects.wakers.extend(wakers);
     }
 }

@@ -2,18 +2,13 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
 
 use super::{Engine, Patience};
+pub(super) use crate::clock::now;
 use crate::error::{Error, Result};
 use crate::schedule::NodeId;
 use crate::sync::lock;
-
-/// Nanoseconds on the clock of all profiling times.
-pub(super) fn now() -> u64 {
-    static ORIGIN: OnceLock<Instant> = OnceLock::new();
-    ORIGIN.get_or_init(Instant::now).elapsed().as_nanos() as u64
-}
+use crate::trace::Label;
 
 /// A queue that is never asked for its errors keeps this many, and counts the rest.
 const MAX_ERRORS: usize = 1024;
@@ -86,6 +81,8 @@ pub(crate) struct Outcome {
     error: OnceLock<Error>,
     sink: Option<Arc<ErrorSink>>,
     times: Option<Box<Times>>,
+    /// Set if its times on the device go to the timeline.
+    label: OnceLock<Label>,
     parts: Option<Box<Parts>>,
 }
 
@@ -137,7 +134,14 @@ impl Outcome {
         }
     }
 
+    pub(super) fn trace_as(&self, label: Label) {
+        self.label.get_or_init(|| label);
+    }
+
     pub(super) fn set_times(&self, start: u64, end: u64) {
+        if let Some(label) = self.label.get() {
+            label.ran_on_device(start, end);
+        }
         if let Some(times) = &self.times {
             times.start_and_end.get_or_init(|| (start, end));
         }
@@ -163,7 +167,12 @@ impl Outcome {
         self.error.get().cloned().map_or(Ok(()), Err)
     }
 
-    pub fn is_timed(&self) -> bool {
+    /// Whether a profile or the timeline wants its times.
+    pub(super) fn is_timed(&self) -> bool {
+        self.has_profile() || self.label.get().is_some()
+    }
+
+    pub fn has_profile(&self) -> bool {
         self.times.is_some()
     }
 
@@ -204,6 +213,6 @@ impl Ticket {
     }
 
     pub async fn ended(self) -> Result<()> {
-        std::future::poll_fn(|context| self.engine.poll(self.node, context.waker())).await
+        self.engine.reached(self.node).await
     }
 }

@@ -19,13 +19,13 @@ use crate::error::{Result, error};
 use crate::schedule::NodeId;
 use crate::sync::unique_id;
 
-/// Each timed command takes two stamps.
-const BATCH_COMMANDS: usize = MAX_STAMPS / 2;
+/// Each timed command takes two stamps. Unit tests get sizes that a few commands reach.
+const BATCH_COMMANDS: usize = if cfg!(test) { 3 } else { MAX_STAMPS / 2 };
 /// With this many batches in flight the device cannot idle, so a batch may wait until it is full.
 const ENOUGH_BATCHES: usize = 2;
 const MAX_BATCHES: usize = 8;
 /// Submitters wait while a stream has more than this weight outstanding. A command weighs one or more.
-const MAX_LOAD: u64 = 4096;
+pub(super) const MAX_LOAD: u64 = if cfg!(test) { 4 } else { 4096 };
 
 /// Keeps a stream open. Must not be dropped under the engine's lock.
 pub(crate) struct StreamHandle {
@@ -321,7 +321,6 @@ impl Engine {
             mut encoder,
             jobs,
         } = turn;
-        let _span = tracing::debug_span!("encode", commands = jobs.len()).entered();
         let mut encoded = Encoded::default();
         let mut jobs = jobs.into_iter();
         while let Some((id, job, outcome)) = jobs.next() {

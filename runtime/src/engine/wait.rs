@@ -1,8 +1,9 @@
 //! Waiting for commands. Every wait is built on a waker; a blocking one parks on it.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::primitives::{Thread, thread};
@@ -10,6 +11,8 @@ use super::stream::{Flight, Turn};
 use super::{Content, Engine, State};
 use crate::error::{Result, ensure, error};
 use crate::schedule::{Lane, NodeId};
+use crate::sync::unique_id;
+use crate::trace;
 
 /// How long a call may wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +42,39 @@ impl Wake for Parker {
     }
 }
 
+/// An awaited command. Dropping it takes its waker back, so abandoned waits do not pile up.
+pub(super) struct Reached {
+    engine: &'static Engine,
+    id: NodeId,
+    key: u64,
+}
+
+impl Future for Reached {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        self.engine.check_not_inherited()?;
+        let waker = context.waker().clone();
+        let (poll, _dropped_after_unlocking) = self.engine.change(|state, _| {
+            if state.is_reached(self.id) {
+                return (Poll::Ready(Ok(())), Some(waker));
+            }
+            state.end_quiet();
+            (Poll::Pending, state.watch(self.id, self.key, waker))
+        });
+        poll
+    }
+}
+
+impl Drop for Reached {
+    fn drop(&mut self) {
+        if self.engine.check_not_inherited().is_ok() {
+            self.engine
+                .change(|state, _| state.unwatch(self.id, self.key));
+        }
+    }
+}
+
 /// What a blocked thread can do for the command that it waits for.
 enum Help {
     Drive(Turn),
@@ -58,28 +94,25 @@ impl State {
         }
     }
 
-    /// Takes the waker if `id` does not have it yet.
-    fn watch(&mut self, id: NodeId, waker: &mut Option<Waker>) {
+    /// Makes `waker` that of the wait `key`. A waker that is no longer needed is handed back, since
+    /// dropping it can run user code.
+    fn watch(&mut self, id: NodeId, key: u64, waker: Waker) -> Option<Waker> {
         let Some(entry) = self.schedule.work_mut(id) else {
-            return;
+            return Some(waker);
         };
-        if let Some(waker) =
-            waker.take_if(|waker| !entry.wakers.iter().any(|known| known.will_wake(waker)))
-        {
-            self.watched += usize::from(entry.wakers.is_empty());
-            entry.wakers.push(waker);
+        if let Some((_, known)) = entry.wakers.iter_mut().find(|known| known.0 == key) {
+            return Some(std::mem::replace(known, waker));
         }
+        self.watched += usize::from(entry.wakers.is_empty());
+        entry.wakers.push((key, waker));
+        None
     }
 
-    fn unwatch(&mut self, id: NodeId, waker: &Waker) {
-        if let Some(entry) = self
-            .schedule
-            .work_mut(id)
-            .filter(|entry| !entry.wakers.is_empty())
-        {
-            entry.wakers.retain(|known| !known.will_wake(waker));
-            self.watched -= usize::from(entry.wakers.is_empty());
-        }
+    fn unwatch(&mut self, id: NodeId, key: u64) -> Option<Waker> {
+        let wakers = &mut self.schedule.work_mut(id)?.wakers;
+        let (_, waker) = wakers.swap_remove(wakers.iter().position(|known| known.0 == key)?);
+        self.watched -= usize::from(wakers.is_empty());
+        Some(waker)
     }
 
     /// Only work that `id` needs anyway is taken on, so helping never delays the waiter.
@@ -122,7 +155,7 @@ impl Engine {
         };
         let me = thread::current().id();
         let is_registered = self.change(|state, _| state.begin_wait(me, ids))?;
-        let _span = tracing::debug_span!("wait").entered();
+        let _span = trace::span(trace::Kind::Wait, "wait");
         // The newest is the likeliest to end last.
         let outcome = ids
             .iter()
@@ -134,17 +167,13 @@ impl Engine {
         outcome
     }
 
-    pub(super) fn poll(&'static self, id: NodeId, waker: &Waker) -> Poll<Result<()>> {
-        self.check_not_inherited()?;
-        let mut waker = Some(waker.clone());
-        self.change(|state, _| {
-            if state.is_reached(id) {
-                return Poll::Ready(Ok(()));
-            }
-            state.watch(id, &mut waker);
-            state.end_quiet();
-            Poll::Pending
-        })
+    /// Ends when `id` is reached.
+    pub(super) fn reached(&'static self, id: NodeId) -> Reached {
+        Reached {
+            engine: self,
+            id,
+            key: unique_id(),
+        }
     }
 
     /// Back-pressure: blocks until `stream` can take more, or `own` is all that is left in it.
@@ -166,8 +195,7 @@ impl Engine {
             thread: thread::current(),
             is_woken: AtomicBool::new(false),
         });
-        let waker = Waker::from(parker.clone());
-        let mut unregistered = Some(waker.clone());
+        let (key, mut unregistered) = (unique_id(), Some(Waker::from(parker.clone())));
         let start = Instant::now();
         while !parker.is_woken.load(Ordering::Acquire) {
             let now = Instant::now();
@@ -180,10 +208,12 @@ impl Engine {
                 if state.is_reached(id) {
                     return Ok(None);
                 }
-                state.watch(id, &mut unregistered);
+                if let Some(waker) = unregistered.take() {
+                    state.watch(id, key, waker);
+                }
                 state.issue_ready(effects, false);
                 if is_late && !state.is_reached(id) {
-                    state.unwatch(id, &waker);
+                    state.unwatch(id, key);
                     return Err(error!(Timeout, "the work did not finish in time"));
                 }
                 // Encoding can take any time, so a timed wait leaves it to the stream's thread.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::primitives::{Condvar, Mutex, MutexGuard, lock, thread};
 use crate::error::{Result, error};
 
-/// How long an idle worker stays. shuttle has no clock, so under test it leaves at once.
-const LINGER: Duration = Duration::from_secs(if cfg!(test) { 0 } else { 2 });
+/// How long an idle worker stays.
+const LINGER: Duration = Duration::from_secs(2);
 /// As much as a main thread gets on Linux.
 const STACK: usize = 8 << 20;
 
@@ -19,6 +19,7 @@ struct Crew {
     jobs: VecDeque<Job>,
     idle: usize,
     is_hiring: bool,
+    is_dismissed: bool,
 }
 
 pub(super) struct Workers {
@@ -38,6 +39,13 @@ impl Workers {
         let mut crew = lock(&self.crew);
         crew.jobs.push_back(Box::new(job));
         self.cover_waiting_jobs(crew);
+    }
+
+    /// Lets workers leave once they are idle, since shuttle has no clock.
+    #[cfg(test)]
+    pub fn dismiss(&self) {
+        lock(&self.crew).is_dismissed = true;
+        self.has_jobs.notify_all();
     }
 
     /// Hires one thread at a time, so a flood of short tasks is done before many have started.
@@ -70,14 +78,14 @@ impl Workers {
     fn work(&'static self) {
         let mut crew = lock(&self.crew);
         crew.is_hiring = false;
-        let mut has_lingered = LINGER.is_zero();
+        let mut has_lingered = false;
         loop {
             if let Some(job) = crew.jobs.pop_front() {
                 self.cover_waiting_jobs(crew);
                 job(Ok(()));
                 crew = lock(&self.crew);
-                has_lingered = LINGER.is_zero();
-            } else if has_lingered {
+                has_lingered = false;
+            } else if has_lingered || crew.is_dismissed {
                 return;
             } else {
                 crew.idle += 1;

@@ -270,14 +270,21 @@ impl fmt::Debug for PoolEvent {
 }
 
 /// Counts as a wait in the scheduler for as long as it lives.
-struct Demand(#[expect(dead_code, reason = "it acts by being dropped")] crate::UserEvent);
+struct Demand {
+    _wait: <Event as IntoFuture>::IntoFuture,
+    _held: crate::UserEvent,
+}
 
 impl Demand {
     fn new() -> Self {
         let held = crate::UserEvent::new();
+        let mut wait = held.event().into_future();
         let mut context = std::task::Context::from_waker(std::task::Waker::noop());
-        let _ = held.event().into_future().as_mut().poll(&mut context);
-        Self(held)
+        let _ = wait.as_mut().poll(&mut context);
+        Self {
+            _wait: wait,
+            _held: held,
+        }
     }
 }
 

@@ -4,10 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use smallvec::smallvec;
 
 use super::event::Wait;
 use super::{Fence, Kernel, PoolEvent};
+use crate::engine::Request;
 use crate::error::{Result, ensure, error};
+use crate::queue::Source;
 use crate::queue::draft::Action;
 use crate::schedule::{Placement, QueueOrder};
 use crate::{
@@ -270,7 +273,18 @@ impl CommandList {
         let mut relay = on_host("relay".into(), Placement::Free, || Ok(()))?;
         relay.depends_on(command);
         relay.require(baton.clone());
-        self.push(&relay)?;
+        match (&self.0, &command.0) {
+            // It goes past the queue, which would report the failure a second time.
+            (Target::Queue(queue, _), Source::Submitted(ticket, _)) => {
+                let request = Request {
+                    after: smallvec![ticket.clone()],
+                    ..Request::default()
+                };
+                let work = relay.draft.build(&queue.device().stream()?)?;
+                ticket.engine.submit(work, request)?.settle();
+            }
+            _ => drop(self.push(&relay)?),
+        }
         let mut group = changing(signal, "signal", PoolEvent::signal, Placement::Free)?;
         group.require(baton);
         self.push_signaller(signal, &group)

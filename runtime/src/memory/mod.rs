@@ -17,6 +17,7 @@ use crate::backend::{Allocation, Backend, Encoder, HostBytes};
 use crate::error::{Error, Result, ensure};
 use crate::region::{Footprint, RegionMap};
 use crate::sync::lock;
+use crate::trace;
 
 /// A set of places that hold current bytes: the two below, and one bit per device copy.
 type Places = u64;
@@ -174,6 +175,7 @@ impl Memory {
             let held = pieces.iter().filter(|piece| is_first_holder(piece.1));
             let held: SmallVec<[_; 1]> = held.map(|piece| piece.0).collect();
             if !held.is_empty() {
+                let _span = trace::transfer("download", || held.iter().map(Footprint::size).sum());
                 copy.backend.read(&copy.allocation, &held, sink)?;
             }
         }
@@ -260,6 +262,7 @@ impl Memory {
         }
         for (piece, holders) in &stale {
             let source = host.as_deref().filter(|_| holders & ZERO == 0);
+            let _span = source.and_then(|_| trace::transfer("upload", || piece.size()));
             encoder.write(&resident.allocation, piece, source)?;
         }
         lock(&self.state).add_holder(footprint, resident.place);

@@ -14,6 +14,7 @@ use crate::graph::Executable;
 use crate::kernel::{ArgList, Kernel, Passed};
 use crate::op::{Builtin, Op};
 use crate::schedule::Placement;
+use crate::trace::Label;
 
 /// On the CPU device, a built-in operation on this many bytes runs on the submitting thread.
 const TINY_BYTES: u64 = 64 << 10;
@@ -106,6 +107,7 @@ impl Draft {
     pub fn build(&self, stream: &Arc<StreamHandle>) -> Result<Work> {
         stream.engine.check_not_inherited()?;
         let mut command = Command::empty(stream.clone());
+        command.label = Label::new(stream, self.kind, self.label());
         for access in &self.required {
             declare(&mut command, access);
         }

@@ -78,7 +78,9 @@ impl Event {
                 },
                 _,
             ) => {
-                engine.nudge();
+                if !outcome.is_done() {
+                    engine.nudge();
+                }
                 match (outcome.is_done(), outcome.result()) {
                     (true, Ok(())) => Status::Complete,
                     (true, Err(_)) => Status::Failed,
@@ -151,7 +153,7 @@ impl Event {
 
     /// Blocks until the times are known. `Invalid` unless the queue or the graph has profiling on.
     pub fn profile(&self) -> Result<Profile> {
-        let ticket = self.ticket()?.filter(|ticket| ticket.outcome.is_timed());
+        let ticket = self.ticket()?.filter(|ticket| ticket.outcome.has_profile());
         let ticket = ticket
             .ok_or_else(|| error!(Invalid, "the event is not from a queue with profiling on"))?;
         self.wait()?;

@@ -163,21 +163,30 @@ fn dev_01_the_cpu_device_needs_no_driver(device: &Device) -> Outcome {
     if !cfg!(target_os = "linux") {
         return Err(Stop::Skip("drivers can be hidden on Linux only".into()));
     }
-    let variables = [
-        (SELECTOR, ""),
-        ("WYCL_LOG", ""),
-        ("VK_DRIVER_FILES", "/dev/null"),
-        ("VK_ICD_FILENAMES", "/dev/null"),
-        ("__EGL_VENDOR_LIBRARY_FILENAMES", "/dev/null"),
-    ];
-    let printed = run_probe("print_the_default_device_twice", device, &variables)?;
-    assert_eq!(printed.stdout, "host:cpu:0 [2, 3]\n".repeat(2));
-    assert_eq!(
-        printed.stderr.matches("no GPU was found").count(),
-        1,
-        "{}",
-        printed.stderr
-    );
+    // Whoever asked for the CPU needs no warning.
+    for (selector, warnings) in [
+        ("", 1),
+        ("!gl:*", 1),
+        ("host", 0),
+        ("*:cpu", 0),
+        ("!*:gpu", 0),
+    ] {
+        let variables = [
+            (SELECTOR, selector),
+            ("WYCL_LOG", ""),
+            ("VK_DRIVER_FILES", "/dev/null"),
+            ("VK_ICD_FILENAMES", "/dev/null"),
+            ("__EGL_VENDOR_LIBRARY_FILENAMES", "/dev/null"),
+        ];
+        let printed = run_probe("print_the_default_device_twice", device, &variables)?;
+        assert_eq!(printed.stdout, "host:cpu:0 [2, 3]\n".repeat(2));
+        let said = printed.stderr;
+        assert_eq!(
+            said.matches("no GPU was found").count(),
+            warnings,
+            "{selector}: {said}"
+        );
+    }
     Ok(())
 }
 

@@ -62,7 +62,7 @@ fn mem_05_an_allocation_is_a_handle_with_an_offset(device: &Device) -> Outcome {
         queue.copy_from_host(&[1, 2, 3, 4], whole.write())?;
         queue.parallel_for(2, &Kernel::new(INCREMENT)?, part.read_write())?;
         assert_eq!(contents(&queue, &whole)?, [1, 2, 3, 5, 1, 0]);
-        assert_eq!(contents(&queue, &Allocation::new(&queue, kind, 0)?)?, []);
+        assert!(contents(&queue, &Allocation::new(&queue, kind, 0)?)?.is_empty());
         assert_error(
             Allocation::<u32>::new(&queue, kind, usize::MAX),
             ErrorCode::Invalid,

@@ -74,7 +74,6 @@ impl Downloader {
         sink: &mut dyn FnMut(u64, &[u8]),
     ) -> Result<()> {
         let bytes = pieces.iter().map(Footprint::size).sum();
-        let _span = tracing::debug_span!("download", bytes).entered();
         count(&context.counters.downloaded_bytes, bytes);
         let mut transfers = VecDeque::new();
         let mut chunk = Chunk::default();

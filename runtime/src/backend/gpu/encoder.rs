@@ -183,7 +183,6 @@ impl Stream {
 
     fn upload(&mut self, blocks: &Blocks, piece: &Footprint, source: &HostBytes) -> Result<()> {
         let bytes = piece.size();
-        let _span = tracing::debug_span!("upload", bytes).entered();
         count(&self.gpu.context.counters.uploaded_bytes, bytes);
         self.batch_cost = self.batch_cost.saturating_add(bytes);
         // Copies move whole words. Past the end of the buffer there is only padding to overwrite.
