@@ -58,8 +58,8 @@ mod manual {
     struct Graphs;
     #[doc = include_str!("../../docs/tensors.md")]
     struct Tensors;
-    #[doc = include_str!("../../docs/cpu.md")]
-    struct Cpu;
+    #[doc = include_str!("../../docs/sycl.md")]
+    struct Sycl;
     #[doc = include_str!("../../docs/level-zero.md")]
     struct LevelZero;
 }

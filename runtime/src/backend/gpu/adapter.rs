@@ -177,6 +177,7 @@ impl Adapter {
 
     /// Opens a new device with no more features than `profile` uses.
     pub fn open(&self, profile: Profile) -> Result<(Arc<dyn Backend>, Box<dyn Encoder>)> {
+        let name = &self.description.name;
         let aspects = profile.target.aspects;
         let used = ASPECT_FEATURES
             .iter()
