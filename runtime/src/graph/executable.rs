@@ -214,8 +214,8 @@ impl Executable {
             for &node in nodes {
                 let index = node.index_in(self.0.graph, blueprints.len())?;
                 let blueprint = &mut blueprints[index];
-                (blueprint.draft, blueprint.sub_graph, blueprint.work) =
-                    graph.read(node, |now| {
+                (blueprint.draft, blueprint.sub_graph, blueprint.work) = graph
+                    .read(node, |now| {
                         (now.draft.clone(), now.sub_graph.clone(), now.work.clone())
                     })?;
                 blueprint.refresh(&self.0.stream)?;

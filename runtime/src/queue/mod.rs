@@ -63,10 +63,6 @@ impl WeakQueue {
     pub fn upgrade(&self) -> Option<Queue> {
         self.0.upgrade().map(Queue)
     }
-
-    pub fn is_alive_and_not(&self, queue: &Queue) -> bool {
-        self.0.strong_count() > 0 && self.0.as_ptr() != Arc::as_ptr(&queue.0)
-    }
 }
 
 /// The properties of a new [`Queue`].
@@ -384,7 +380,9 @@ fn deliver_last(errors: &ErrorSink, handler: &ErrorHandler) {
     for error in errors.take() {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| handler(error.clone()))) {
             let text = panic_text(&*panic);
-            log::warn(format_args!("an error handler panicked ({text}) on: {error}"));
+            log::warn(format_args!(
+                "an error handler panicked ({text}) on: {error}"
+            ));
         }
     }
 }
