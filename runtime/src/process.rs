@@ -34,6 +34,10 @@ impl Process {
                 return process;
             }
             hooks::on_fork();
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            if HAS_INHERITED_DRIVER.load(Ordering::Acquire) {
+                hooks::skip_inherited_exit_handlers();
+            }
             let new = Box::into_raw(Box::new(Self {
                 engine: Engine::new(),
                 gate: Gate::default(),
@@ -100,6 +104,25 @@ mod hooks {
         unsafe { libc::atexit(at_exit) };
         #[cfg(target_os = "linux")]
         ahead_of_exit_handlers();
+    }
+
+    /// Mesa's exit handlers join threads that a forked child lacks, and crash once the child has
+    /// reused their stacks. Handlers that the child registers from here on still run.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    pub fn skip_inherited_exit_handlers() {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        extern "C" fn leave(status: c_int, _: *mut c_void) {
+            // SAFETY: a null stream means all of them, and the process was ending anyway.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status);
+            }
+        }
+        // SAFETY: the handler ignores its pointer and does not unwind.
+        unsafe { on_exit(leave, std::ptr::null_mut()) };
     }
 
     /// A driver's compiler registers more handlers while it runs, which would come before ours.

@@ -279,7 +279,7 @@ fn l0_06_a_module_has_a_log_and_kernels_by_name(device: &Device) -> Outcome {
     assert_error(
         Module::new(device, "\nfn f() { oops; }", &[]),
         ErrorCode::Build,
-        &["2:"],
+        &["line 2"],
     );
     assert_error(
         Module::new(device, KERNELS, &[("depth", 1u32.into())]),

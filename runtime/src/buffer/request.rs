@@ -60,7 +60,8 @@ impl Request {
     }
 
     pub fn wait(self, patience: Patience) -> Result<Granted> {
-        self.claims().try_for_each(|claim| claim.wait(patience))?;
+        let on_preview = self.preview.as_ref().map(|(_, claim)| claim);
+        self.claim.wait(on_preview, patience)?;
         Ok(Granted(self))
     }
 

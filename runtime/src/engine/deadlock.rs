@@ -45,10 +45,15 @@ impl State {
             (self.schedule.work(id))
                 .is_some_and(|entry| matches!(entry.content, Content::Claim { .. }))
         };
-        let (awaited, others_owned) = match *ids {
-            [id] if is_claim(id) => (self.schedule.predecessors(id).collect(), owner.owned - 1),
-            _ => (ids.to_vec(), owner.owned),
-        };
+        let (mut awaited, mut others_owned) = (Vec::new(), owner.owned);
+        for &id in ids {
+            if is_claim(id) {
+                awaited.extend(self.schedule.predecessors(id));
+                others_owned -= 1;
+            } else {
+                awaited.push(id);
+            }
+        }
         if others_owned > 0 {
             self.check_no_path_to(me, &awaited)?;
         }

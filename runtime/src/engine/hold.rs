@@ -59,8 +59,12 @@ impl Claim {
         Ok(Self { engine, node })
     }
 
-    pub fn wait(&self, patience: Patience) -> Result<()> {
-        self.engine.wait(&[self.node], patience)
+    /// Waits for this claim and `other` as one, so that a deadlock behind either is seen at once.
+    pub fn wait(&self, other: Option<&Self>, patience: Patience) -> Result<()> {
+        match other {
+            None => self.engine.wait(&[self.node], patience),
+            Some(other) => self.engine.wait(&[other.node, self.node], patience),
+        }
     }
 
     pub async fn granted(&self) -> Result<()> {

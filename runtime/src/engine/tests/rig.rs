@@ -202,7 +202,7 @@ impl Rig {
     /// Blocks for a host accessor.
     pub fn hold(&self, journal: &Journal, patience: Patience) -> Result<Claim> {
         let claim = self.claim(journal, true, patience)?;
-        claim.wait(patience).map(|()| claim)
+        claim.wait(None, patience).map(|()| claim)
     }
 
     /// Writes under a granted claim, twice, and gives other threads the chance to come between.
