@@ -67,8 +67,23 @@ impl Process {
     }
 }
 
+/// Runs the whole work of one of our threads, in which users' code may call `exit`.
+pub(crate) fn may_call_exit(work: impl FnOnce()) {
+    struct Returned;
+    impl Drop for Returned {
+        fn drop(&mut self) {
+            hooks::drain_at_thread_end(false);
+        }
+    }
+    // The scheduler's tests run all their threads as one.
+    hooks::drain_at_thread_end(!cfg!(test));
+    let _also_on_a_panic = Returned;
+    work();
+}
+
 #[cfg(unix)]
 mod hooks {
+    use std::cell::Cell;
     use std::sync::atomic::{AtomicBool, Ordering};
     use std::time::Duration;
 
@@ -103,7 +118,10 @@ mod hooks {
         // SAFETY: the handler does not unwind, and may run more than once.
         unsafe { libc::atexit(at_exit) };
         #[cfg(target_os = "linux")]
-        ahead_of_exit_handlers();
+        // SAFETY: both calls only return an id.
+        if unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) } {
+            drain_at_thread_end(true);
+        }
     }
 
     /// Mesa's exit handlers join threads that a forked child lacks, and crash once the child has
@@ -126,20 +144,18 @@ mod hooks {
     }
 
     /// A driver's compiler registers more handlers while it runs, which would come before ours.
-    /// glibc runs the destructors of the main thread's locals before any of them.
-    #[cfg(target_os = "linux")]
-    fn ahead_of_exit_handlers() {
-        struct AtExit;
+    /// glibc runs the destructors of the locals of the thread that calls `exit` before any of them.
+    pub fn drain_at_thread_end(is_wanted: bool) {
+        struct AtExit(Cell<bool>);
         impl Drop for AtExit {
             fn drop(&mut self) {
-                at_exit();
+                if self.0.get() {
+                    at_exit();
+                }
             }
         }
-        thread_local!(static AT_EXIT: AtExit = const { AtExit });
-        // SAFETY: both calls only return an id.
-        if unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) } {
-            let _ = AT_EXIT.try_with(|_| ());
-        }
+        thread_local!(static AT_EXIT: AtExit = const { AtExit(Cell::new(false)) });
+        let _ = AT_EXIT.try_with(|at_exit| at_exit.0.set(is_wanted));
     }
 }
 
@@ -149,4 +165,6 @@ mod hooks {
     pub fn on_fork() {}
 
     pub fn on_exit() {}
+
+    pub fn drain_at_thread_end(_: bool) {}
 }

@@ -49,7 +49,7 @@ impl Scalar {
 /// A scalar, or a vector if `len` is above one.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Type {
-    scalar: Scalar,
+    pub scalar: Scalar,
     pub len: usize,
 }
 
@@ -150,7 +150,53 @@ const FLOAT: &[&str] = &[
     "select(#, #, @)",
 ];
 
+const COMPARISONS: &[&str] = &[
+    "((#) < (#))",
+    "(# <= #)",
+    "((#) > (#))",
+    "(# >= #)",
+    "(# == #)",
+    "(# != #)",
+];
+
 impl Generator {
+    /// Each operation on `ty` once, straight on the input: its name, its text and its type.
+    pub fn every_operation(&mut self, ty: Type) -> Vec<(String, String, Type)> {
+        let bits = ty.scalar.bits;
+        let shifts = ["<<", ">>"].map(|to| format!("(# {to} {}(? % {bits}))", U32.times(ty.len)));
+        let shifts = shifts.each_ref().map(String::as_str);
+        let is_number = ty.is_float() || ty.is_integer();
+        let groups = [
+            (ty.is_integer(), INTEGER, ty),
+            (ty.is_integer(), &shifts, ty),
+            (ty.is_integer() && bits == 32, WORD, ty),
+            (ty == U32, UNSIGNED_WORD, ty),
+            (ty.scalar.name.starts_with('i'), &["(-#)", "sign(#)"], ty),
+            (ty.is_float(), FLOAT, ty),
+            (is_number, COMPARISONS, BOOL.times(ty.len)),
+            (is_number && ty.len > 1, &["dot(#, #)"], ty.times(1)),
+            (ty.len == 3, &["#[? % 3]"], ty.times(1)),
+        ];
+        let mut operations = Vec::new();
+        for (_, templates, result) in groups.into_iter().filter(|group| group.0) {
+            for template in templates {
+                let mut text = self.expand(template, ty, 0);
+                if result.is_float() {
+                    text = format!("(floor(clamp({text}, {result}(-8), {result}(8)) * 2) * 0.5)");
+                }
+                operations.push((template.to_string(), text, result));
+            }
+        }
+        for scalar in self.scalars.clone() {
+            let to = Type { scalar, ..ty };
+            if to.is_integer() && (!ty.is_float() || scalar == I32.scalar) {
+                let template = format!("{to}(#)");
+                operations.push((template.clone(), self.expand(&template, ty, 0), to));
+            }
+        }
+        operations
+    }
+
     pub fn any_type(&mut self) -> Type {
         let scalar = self.scalars[self.rng.usize(..self.scalars.len())];
         Type {
@@ -283,17 +329,7 @@ impl Generator {
             (2, _) => (self.pick(&["(!#)", "(# & #)", "(# | #)", "(# != #)"]), ty),
             _ => {
                 let number = self.type_where(ty.len, |ty| ty.is_float() || ty.is_integer());
-                (
-                    self.pick(&[
-                        "((#) < (#))",
-                        "(# <= #)",
-                        "((#) > (#))",
-                        "(# >= #)",
-                        "(# == #)",
-                        "(# != #)",
-                    ]),
-                    number,
-                )
+                (self.pick(COMPARISONS), number)
             }
         };
         self.expand(template, operand, depth)

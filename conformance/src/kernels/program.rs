@@ -46,29 +46,31 @@ pub struct Generator {
     names: u32,
 }
 
+/// Random words, with a third of them at the edges of the types.
+fn input(rng: &mut Rng) -> Vec<u32> {
+    let edges = [
+        0,
+        1,
+        2,
+        31,
+        32,
+        0x7fff,
+        0x8000,
+        0x7fff_ffff,
+        0x8000_0000,
+        !0,
+    ];
+    let word = |i| match i % 3 {
+        0 => edges[rng.usize(..edges.len())],
+        _ => rng.u32(..),
+    };
+    (0..INPUTS).map(word).collect()
+}
+
 impl Program {
     pub fn generate(seed: u64, aspects: &[Aspect]) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let edges = [
-            0,
-            1,
-            2,
-            31,
-            32,
-            0x7fff,
-            0x8000,
-            0x7fff_ffff,
-            0x8000_0000,
-            !0,
-        ];
-        let word = |i| {
-            if i % 3 == 0 {
-                edges[rng.usize(..edges.len())]
-            } else {
-                rng.u32(..)
-            }
-        };
-        let input = (0..INPUTS).map(word).collect();
+        let input = input(&mut rng);
         let size = [1, 7, 32, 48, 64, 256][rng.usize(..6)];
         let group = rng.bool().then_some(size);
         let invocations = group.map_or(rng.usize(1..700), |size| size * rng.usize(1..4));
@@ -78,7 +80,55 @@ impl Program {
                 .is_none_or(|a| aspects.contains(&a) && rng.bool())
         };
         let scalars = Scalar::ALL.into_iter().filter(usable).collect();
-        let mut generator = Generator {
+        Self {
+            seed,
+            source: Generator::new(rng, scalars, group).module(size),
+            input,
+            invocations,
+            group,
+        }
+    }
+
+    /// A kernel in which each run of [`INPUTS`] invocations does one operation on `ty`, and their names.
+    pub fn of_operations(ty: Type, scalars: &[Scalar]) -> (Self, Vec<String>) {
+        let mut rng = Rng::with_seed(0);
+        let input = input(&mut rng);
+        let mut generator = Generator::new(rng, scalars.to_vec(), None);
+        let (mut names, mut cases) = (Vec::new(), String::new());
+        for (name, text, result) in generator.every_operation(ty) {
+            cases += &format!(
+                "case {}u {{ {} }}\n",
+                names.len(),
+                generator.note(&text, result)
+            );
+            names.push(name);
+        }
+        let body = format!("switch i / {INPUTS} {{\n{cases}default {{}} }}\n");
+        let program = Self {
+            seed: 0x9e37_79b9,
+            source: generator.prelude() + &entry_point(INPUTS, &body),
+            input,
+            invocations: names.len() * INPUTS,
+            group: None,
+        };
+        (program, names)
+    }
+}
+
+fn entry_point(size: usize, body: &str) -> String {
+    format!(
+        "@compute @workgroup_size({size})
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {{
+i = id.x;
+{body}results[i] = trace;
+}}
+"
+    )
+}
+
+impl Generator {
+    fn new(rng: Rng, scalars: Vec<Scalar>, group: Option<usize>) -> Self {
+        Self {
             rng,
             scalars,
             places: Vec::new(),
@@ -87,18 +137,9 @@ impl Program {
             group,
             calls_left: 0,
             names: 0,
-        };
-        Self {
-            seed,
-            source: generator.module(size),
-            input,
-            invocations,
-            group,
         }
     }
-}
 
-impl Generator {
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())].clone()
     }
@@ -116,25 +157,32 @@ impl Generator {
         });
     }
 
-    fn module(&mut self, size: usize) -> String {
+    fn prelude(&self) -> String {
         let mut directives: Vec<_> = self.scalars.iter().map(|scalar| scalar.directive).collect();
         directives.dedup();
-        let (first, second) = (self.any_type(), self.any_type());
-        let mut source = format!(
+        format!(
             "{}
 @group(0) @binding(0) var<uniform> seed: u32;
 @group(0) @binding(1) var<storage> input: array<u32>;
 @group(0) @binding(2) var<storage, read_write> results: array<u32>;
 @group(0) @binding(3) var<storage, read_write> counters: array<atomic<u32>>;
 const TABLE = array(3u, 1u, 4u, 0xffffffffu, 5u);
-struct Item {{ first: {first}, rest: array<{second}, 3> }}
-var<private> items: array<Item, 2>;
-var<private> item: Item;
 var<private> i: u32;
 var<private> trace = 1u;
 fn note(word: u32) {{ trace = (trace ^ (trace >> 15)) * 0x2c1b3c6d + word; }}
 ",
             directives.concat()
+        )
+    }
+
+    fn module(&mut self, size: usize) -> String {
+        let (first, second) = (self.any_type(), self.any_type());
+        let mut source = self.prelude();
+        source += &format!(
+            "struct Item {{ first: {first}, rest: array<{second}, 3> }}
+var<private> items: array<Item, 2>;
+var<private> item: Item;
+"
         );
         for text in ["i", "seed", "trace"] {
             self.add_place(text, U32, false);
@@ -159,15 +207,7 @@ fn note(word: u32) {{ trace = (trace ^ (trace >> 15)) * 0x2c1b3c6d + word; }}
         (self.output, self.calls_left) = (None, 3);
         self.add_place("lane", U32, false);
         let body = self.entry_body();
-        source
-            + &format!(
-                "@compute @workgroup_size({size})
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) lane: u32) {{
-i = id.x;
-{body}results[i] = trace;
-}}
-"
-            )
+        source + &entry_point(size, &body)
     }
 
     fn function(&mut self) -> String {

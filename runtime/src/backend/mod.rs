@@ -86,7 +86,7 @@ pub(crate) trait Encoder: Send {
     fn flush(&mut self) -> Result<Arc<dyn Batch>>;
 }
 
-pub(crate) const MAX_STAMPS: usize = 256;
+pub(crate) const MAX_STAMPS: usize = 512;
 
 /// Work that a device has been given.
 pub(crate) trait Batch: Send + Sync {

@@ -54,6 +54,15 @@ impl Job {
         label.filter(Label::wants_device_times)
     }
 
+    /// Lets its buffers serve the next command. Returns what is left of a command that no graph holds.
+    pub fn release_buffers(self) -> Option<Arc<Command>> {
+        let Task::Command(mut command) = self.task else {
+            return None;
+        };
+        Arc::get_mut(&mut command)?.buffers.clear();
+        Some(command)
+    }
+
     fn check_named(&self) -> Result<()> {
         (self.named.iter().try_for_each(|earlier| earlier.result()))
             .map_err(|cause| cause.of_dependent())

@@ -113,6 +113,7 @@ struct Effects {
     wakers: SmallVec<[Waker; 2]>,
     sleepers: SmallVec<[Arc<Condvar>; 2]>,
     host_jobs: SmallVec<[NodeId; 2]>,
+    spent: Vec<stream::Spent>,
 }
 
 impl Engine {

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::execute::Job;
 use super::outcome::now;
 use super::primitives::{Condvar, lock, sleep, thread};
-use super::{Effects, Engine, Outcome, State};
+use super::{Command, Effects, Engine, Outcome, State};
 use crate::backend::{Backend, Batch, Encoder, MAX_STAMPS};
 use crate::error::{Result, error};
 use crate::schedule::NodeId;
@@ -26,6 +26,13 @@ const ENOUGH_BATCHES: usize = 2;
 const MAX_BATCHES: usize = 8;
 /// Submitters wait while a stream has more than this weight outstanding. A command weighs one or more.
 pub(super) const MAX_LOAD: u64 = if cfg!(test) { 4 } else { 4096 };
+
+/// How many batches of [`Spent`] commands wait for a submitter while a stream is busy.
+const SPENT_BATCHES: usize = 2;
+
+/// Encoded commands, without their buffers. Submitters free them: a free on another thread fights
+/// the submitter for its allocator's lock, which costs more than encoding does.
+pub(super) type Spent = Vec<Arc<Command>>;
 
 /// Keeps a stream open. Must not be dropped under the engine's lock.
 pub(crate) struct StreamHandle {
@@ -57,6 +64,7 @@ pub(super) struct Stream {
     /// Absent while some thread has its [`Turn`].
     encoder: Option<Box<dyn Encoder>>,
     flights: VecDeque<Arc<Flight>>,
+    pub spent: Vec<Spent>,
     load: u64,
     last_stamp: u64,
     is_closing: bool,
@@ -227,6 +235,10 @@ impl State {
         let stream = self.stream(flight.stream).expect("found above");
         stream.last_stamp = last_stamp;
         stream.load -= load;
+        let kept = if stream.load == 0 { 0 } else { SPENT_BATCHES };
+        effects
+            .spent
+            .extend(stream.spent.drain(kept.min(stream.spent.len())..));
     }
 }
 
@@ -245,6 +257,7 @@ impl Engine {
             inbox: VecDeque::new(),
             encoder: Some(encoder),
             flights: VecDeque::new(),
+            spent: Vec::new(),
             load: 0,
             last_stamp: 0,
             is_closing: false,
@@ -322,16 +335,19 @@ impl Engine {
             jobs,
         } = turn;
         let mut encoded = Encoded::default();
+        let mut spent = Spent::with_capacity(jobs.len().saturating_sub(1));
         let mut jobs = jobs.into_iter();
         while let Some((id, job, outcome)) = jobs.next() {
-            encoded.add(id, job, outcome, &mut *encoder);
+            encoded.add(id, &job, outcome, &mut *encoder);
+            // The last one goes at once, so that a lone command leaves nothing behind.
+            spent.extend(job.release_buffers().filter(|_| jobs.len() > 0));
             if jobs.len() > 0 && encoder.is_full() {
                 let flight = std::mem::take(&mut encoded).launch(stream, &mut *encoder);
-                self.publish(flight, is_synchronous, None);
+                self.publish(flight, is_synchronous, None, Spent::new());
             }
         }
         let flight = encoded.launch(stream, &mut *encoder);
-        self.publish(flight, is_synchronous, Some(encoder));
+        self.publish(flight, is_synchronous, Some(encoder), spent);
     }
 
     fn publish(
@@ -339,6 +355,7 @@ impl Engine {
         flight: Arc<Flight>,
         has_ended: bool,
         encoder: Option<Box<dyn Encoder>>,
+        spent: Spent,
     ) {
         let ended = has_ended.then(|| flight.ending(Duration::ZERO)).flatten();
         self.change(|state, effects| {
@@ -346,6 +363,9 @@ impl Engine {
                 .stream(flight.stream)
                 .expect("a turn keeps its stream open");
             stream.encoder = encoder;
+            if !spent.is_empty() {
+                stream.spent.push(spent);
+            }
             stream.flights.push_back(flight.clone());
             if let Some(ended) = ended {
                 state.land(&flight, ended, effects);
@@ -363,8 +383,7 @@ impl Engine {
 }
 
 impl Encoded {
-    /// Drops the job at once, so that its buffers can serve the next command.
-    fn add(&mut self, id: NodeId, job: Job, outcome: Arc<Outcome>, encoder: &mut dyn Encoder) {
+    fn add(&mut self, id: NodeId, job: &Job, outcome: Arc<Outcome>, encoder: &mut dyn Encoder) {
         let mut stamped = Ok(());
         if outcome.is_timed() {
             self.first_stamp.get_or_insert_with(now);

@@ -8,7 +8,7 @@ use super::execute::{Job, Task};
 use super::outcome::Parts;
 use super::stream::Turn;
 use super::{
-    Command, Content, Engine, Entry, ErrorSink, Outcome, Resource, Sequence, State, Ticket,
+    Command, Content, Effects, Engine, Entry, ErrorSink, Outcome, Resource, Sequence, State, Ticket,
 };
 use crate::error::{Result, error};
 use crate::region::Footprint;
@@ -154,7 +154,7 @@ impl Engine {
                 .weight += fresh_bytes / BYTES_PER_WEIGHT;
             state.schedule.arm(first, edges);
             state.issue_ready(effects, false);
-            let duty = state.duty_of_submitter(last, &work);
+            let duty = state.duty_of_submitter(last, &work, effects);
             let ticket = Ticket {
                 engine: self,
                 node: last,
@@ -263,7 +263,7 @@ impl State {
         (entry_node, exit_node, exit)
     }
 
-    fn duty_of_submitter(&mut self, id: NodeId, work: &Work) -> Duty {
+    fn duty_of_submitter(&mut self, id: NodeId, work: &Work, effects: &mut Effects) -> Duty {
         let Some(Lane::Stream(stream_id)) = self
             .schedule
             .lane(id)
@@ -274,6 +274,7 @@ impl State {
         let stream = self
             .stream(stream_id)
             .expect("a command keeps its stream open");
+        effects.spent.extend(stream.spent.pop());
         if stream.is_overloaded() {
             Duty::Yield(stream_id)
         } else if stream.waits_for(id) && work.is_quick() {

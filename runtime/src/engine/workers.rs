@@ -61,7 +61,7 @@ impl Workers {
         let builder = thread::Builder::new()
             .name("wycl host task".into())
             .stack_size(STACK);
-        if let Err(cause) = builder.spawn(|| self.work()) {
+        if let Err(cause) = builder.spawn(|| crate::process::may_call_exit(|| self.work())) {
             let mut crew = lock(&self.crew);
             crew.is_hiring = false;
             let refused = std::mem::take(&mut crew.jobs);

@@ -221,6 +221,12 @@ fn ker_08_equal_kernels_compile_once(device: &Device) -> Outcome {
 }
 
 fn ker_08_source_at_the_limits_runs(device: &Device) -> Outcome {
+    // llvmpipe takes minutes to compile a long array that is indexed at run time.
+    let table = if device.name().contains("llvmpipe") {
+        200
+    } else {
+        2048
+    };
     let arms: String = (1..195)
         .map(|arm| format!("else if x == {arm} {{ data[1] = {arm}; }}"))
         .collect();
@@ -230,9 +236,9 @@ fn ker_08_source_at_the_limits_runs(device: &Device) -> Outcome {
             let x = data[0];
             data[0] = x{};
             if x == 0 {{}} {arms}
-            var table: array<u32, 2048>;
+            var table: array<u32, {table}>;
             table[x] = 5;
-            data[2] = table[data[2]] + table[2047];
+            data[2] = table[data[2]] + table[{table} - 1];
         }}",
         " + x".repeat(999)
     );

@@ -76,10 +76,20 @@ pub(crate) fn enumerate(gate: &'static Gate, backend: BackendKind) -> Result<Vec
 fn can_compute(adapter: &wgpu::Adapter) -> bool {
     let (limits, least) = (adapter.limits(), Target::baseline());
     let flags = adapter.get_downlevel_capabilities().flags;
+    let info = adapter.get_info();
     flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+        && !(info.backend == wgpu::Backend::Gl && is_before_gl_4_3(&info.driver_info))
         && limits.max_compute_invocations_per_workgroup >= least.max_invocations
         && limits.max_compute_workgroup_storage_size >= least.max_workgroup_bytes
         && limits.max_storage_buffers_per_shader_stage >= least.max_bindings
+}
+
+/// NVIDIA gives wgpu a 3.3 context with the compute extension, which naga cannot write for.
+fn is_before_gl_4_3(version: &str) -> bool {
+    let mut numbers = version
+        .split(['.', ' '])
+        .map_while(|part| part.parse().ok());
+    (numbers.next().zip(numbers.next())).is_some_and(|version: (u32, u32)| version < (4, 3))
 }
 
 fn vendor(info: &wgpu::AdapterInfo) -> (Vendor, String) {
@@ -196,5 +206,16 @@ impl Adapter {
             Context::new(self.gate, device, queue, profile)
         })??;
         super::start(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_old_desktop_contexts_are_left_out() {
+        assert!(super::is_before_gl_4_3("3.3.0 NVIDIA 580.178.04"));
+        assert!(super::is_before_gl_4_3("4.2 Mesa 22.3.6"));
+        assert!(!super::is_before_gl_4_3("4.5 (Core Profile) Mesa 22.3.6"));
+        assert!(!super::is_before_gl_4_3("OpenGL ES 3.1 Mesa 22.3.6"));
     }
 }
