@@ -2,6 +2,7 @@
 
 mod builder;
 mod entry;
+mod portable;
 mod reduce;
 mod rewrite;
 mod storage;

@@ -12,6 +12,7 @@ use naga::{
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, Value, add_type};
+use super::portable;
 use super::storage::{Access, Storage};
 use super::values::decode_part;
 use crate::operands::for_each_operand;
@@ -186,8 +187,17 @@ impl<'a> Rewriter<'a> {
             _ => None,
         };
         let Some(mut place) = place else {
+            let from = portable::deciding_operand(expression).and_then(|operand| {
+                self.info[operand]
+                    .ty
+                    .inner_with(&b.module.types)
+                    .vector_size_and_scalar()
+            });
             let expression = self.copy(b, old);
-            self.values[old.index()] = Some(b.emit(expression));
+            self.values[old.index()] = Some(match from {
+                Some(from) => portable::emit(b, expression, from),
+                None => b.emit(expression),
+            });
             return;
         };
         self.values[old.index()] = match (expression, place.source) {
