@@ -167,18 +167,20 @@ pub fn print_comparison(
 /// Buffers above the binding and allocation limits, beside the same work on 1 GiB.
 pub fn print_large(queue: &Queue) -> Result<()> {
     println!("| Work | 1 GiB | 10 GiB | Speed kept |\n|---|---|---|---|");
-    for (name, work) in STREAMING {
-        let measure = |work: Work| -> Result<(f64, String)> {
-            let loaded = work.load(queue)?;
-            let seconds = median(
-                loaded
-                    .time(WARM_UPS + ROUNDS * SAMPLES)?
-                    .split_off(WARM_UPS),
-            );
-            (loaded.check)().map_err(|fault| format!("{name} is wrong: {fault}"))?;
-            Ok((seconds, describe(work, seconds)))
-        };
-        let (small, large) = (measure(work(GIB))?, measure(work(10 * GIB))?);
+    let measure = |name: &str, work: Work| -> Result<(f64, String)> {
+        let loaded = work.load(queue)?;
+        let seconds = median(
+            loaded
+                .time(WARM_UPS + ROUNDS * SAMPLES)?
+                .split_off(WARM_UPS),
+        );
+        (loaded.check)().map_err(|fault| format!("{name} is wrong: {fault}"))?;
+        Ok((seconds, describe(work, seconds)))
+    };
+    // These go first: work that follows the release of 10 GiB runs slowly for a while.
+    let small = STREAMING.map(|(name, work)| measure(name, work(GIB)));
+    for ((name, work), small) in STREAMING.into_iter().zip(small) {
+        let (small, large) = (small?, measure(name, work(10 * GIB))?);
         println!(
             "| {name} | {} | {} | {:.3} |",
             small.1,

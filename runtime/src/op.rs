@@ -67,10 +67,6 @@ impl<V> Builtin<V> {
 
 /// What a device is asked to do. Views name the command's buffers by position, never an allocation.
 #[derive(Clone, Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "boxing would add an allocation to every submit"
-)]
 pub(crate) enum Op {
     Builtin(Builtin<View>),
     Kernel(wycl_wgsl::Launch),

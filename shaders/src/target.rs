@@ -124,6 +124,8 @@ pub struct Target {
     pub binding_alignment: u64,
     /// The device itself drops accesses outside a binding, so users' kernels need no guards for them.
     pub drops_stray_accesses: bool,
+    /// Others may write the bytes beside a view during a dispatch, so no kernel may put them back.
+    pub shares_memory: bool,
     /// For tests: scan tiles whose index is a multiple of this never publish, which forces the
     /// look-back to fall back. Zero turns it off.
     pub withhold_scan_tiles: u32,
@@ -145,6 +147,7 @@ impl Target {
             max_binding_bytes: 128 << 20,
             binding_alignment: 256,
             drops_stray_accesses: false,
+            shares_memory: false,
             withhold_scan_tiles: 0,
         }
     }

@@ -184,7 +184,9 @@ fn host_03_a_refused_try_never_gets_in_the_way(_: &Device) -> Outcome {
     let _view = data.host_read()?;
     thread::scope(|scope| {
         let trier = scope.spawn(|| {
-            while !is_over.load(Ordering::Relaxed) && is_taken(data.write()) {}
+            while !is_over.load(Ordering::Relaxed) && is_taken(data.write()) {
+                std::hint::spin_loop();
+            }
             is_over.load(Ordering::Relaxed)
         });
         // Behind a writer's request, even for a moment, this would wait for our own view.

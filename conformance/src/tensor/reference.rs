@@ -194,7 +194,7 @@ impl Running {
 
 /// Checks `operation` on random data. The first of `layouts` is the output's.
 pub fn check(device: &Device, dtype: DType, operation: Operation, layouts: &[Layout]) -> Outcome {
-    let mut lens = vec![MARGIN; 3];
+    let mut lens = [MARGIN; 3];
     for layout in layouts {
         let end = layout
             .positions()

@@ -115,6 +115,10 @@ unsafe fn copy_tile<T: Copy>(
                 move || {
                     let rows: [[T; TILE]; TILE] =
                         std::array::from_fn(|row| writing.step(at, row)[1].read());
+                    #[expect(
+                        clippy::needless_range_loop,
+                        reason = "it indexes each row, not `rows`"
+                    )]
                     for column in 0..TILE {
                         let values: [T; TILE] = std::array::from_fn(|row| rows[row][column]);
                         reading.step(at, column)[0].write(values);

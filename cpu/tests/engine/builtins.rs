@@ -62,7 +62,7 @@ macro_rules! integer_rules {
             same("(~a & b) | (a ^ T(5))", |a, b| (!a & b) | (a ^ 5));
             same("select(min(a, b), max(a, T(3)), a >= b)", |a, b| if a >= b { a.max(3) } else { a });
             same("clamp(a, b, T(20))", |a, b| a.max(b).min(20));
-            same("abs(a)", |a, _| (a as i128).abs() as $T);
+            same("abs(a)", |a, _| (a as i128).unsigned_abs() as $T);
             same("dot(vec2(a, b), vec2(b, T(2)))", |a, b| a.wrapping_add(2).wrapping_mul(b));
             same("countOneBits(a)", |a, _| a.count_ones() as $T);
             same("countLeadingZeros(a)", |a, _| a.leading_zeros() as $T);

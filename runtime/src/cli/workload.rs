@@ -127,7 +127,7 @@ fn check_product(found: &[f32], side: usize) -> Result<()> {
         let row = |row: usize| (0..side).map(|k| matrix(row * side + k) * vector[k]).sum();
         (0..side).map(row).collect()
     };
-    let weights: Vec<_> = (0..side).map(|k| (noise(k) % 1024 | 1).into()).collect();
+    let weights: Vec<_> = (0..side).map(|k| ((noise(k) % 1024) | 1).into()).collect();
     let inner = times(&|index| entry(1, index).into(), &weights);
     let expected = times(&|index| entry(0, index).into(), &inner);
     let found = times(&|index| found[index].into(), &weights);

@@ -178,6 +178,10 @@ impl Executable {
         request: Request<'_>,
     ) -> Result<(Submitted, Option<Arc<NodeSteps>>)> {
         let mut replays = lock(&self.0.replays);
+        #[expect(
+            clippy::map_identity,
+            reason = "it shortens the borrows to that of `replays`"
+        )]
         let orders = request
             .orders
             .into_iter()

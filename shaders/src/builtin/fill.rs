@@ -15,7 +15,7 @@ pub fn fill(planner: &mut Planner<'_>, dst: &View, pattern: [u8; 16]) -> Result<
     let byte = |index: usize| pattern[index & (dst.width as usize - 1)];
     let words = array::from_fn(|word| u32::from_le_bytes(array::from_fn(|i| byte(4 * word + i))));
     Nest::elementwise([dst]).split(planner, &mut |planner, piece| {
-        if dense::suits(piece) {
+        if dense::suits(planner, piece) {
             dense::fill(planner, piece, words)
         } else {
             strided::fill(planner, &strided::widen(piece), words)

@@ -39,10 +39,16 @@ impl Dense {
     }
 }
 
-/// Whether every operand is one ascending run.
-pub(in crate::builtin) fn suits<const N: usize>(nest: &Nest<N>) -> bool {
+/// Whether every operand is one ascending run, and the vectors at its ends may be written whole.
+pub(in crate::builtin) fn suits<const N: usize>(planner: &Planner<'_>, nest: &Nest<N>) -> bool {
     let mut axes = nest.axes.iter().filter(|axis| axis.len > 1);
-    axes.next().is_none_or(|axis| axis.strides == [1; N]) && axes.next().is_none()
+    let has_whole_vectors = || {
+        let (_, begin, end) = run(planner, nest, 0);
+        begin % 16 == 0 && end % 16 == 0
+    };
+    axes.next().is_none_or(|axis| axis.strides == [1; N])
+        && axes.next().is_none()
+        && (!planner.target.shares_memory || has_whole_vectors())
 }
 
 pub(in crate::builtin) fn fill(

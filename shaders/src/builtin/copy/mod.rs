@@ -21,7 +21,7 @@ pub fn copy(planner: &mut Planner<'_>, dst: &View, src: &View) -> Result<(), Pla
         return copy(planner, dst, &staged);
     }
     Nest::elementwise([dst, src]).split(planner, &mut |planner, piece| {
-        if vectors_apart && dense::suits(piece) {
+        if vectors_apart && dense::suits(planner, piece) {
             return dense::copy(planner, piece);
         }
         let piece = strided::widen(piece);

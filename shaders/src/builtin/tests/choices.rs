@@ -270,3 +270,25 @@ fn wide_arithmetic_names_the_missing_aspect() {
     assert_eq!(scan(DType::F64, ScanOp::Max), None);
     assert_eq!(scan(DType::I64, ScanOp::Product), None);
 }
+
+#[test]
+fn in_shared_memory_no_kernel_writes_past_the_ends_of_a_run() {
+    let shared = Target {
+        shares_memory: true,
+        ..nvidia()
+    };
+    let is_dense = |offset, len| {
+        let dst = View::contiguous(Memory::Operand(0), offset, 4, &[len]);
+        let plans = [
+            try_plan(&shared, |planner| fill(planner, &dst, [0; 16])),
+            try_plan(&shared, |planner| copy(planner, &dst, &words(1, &[len]))),
+        ];
+        plans.map(|plan| {
+            let plan = plan.unwrap();
+            format!("{:?}", builtin_of(&plan.dispatches[0])).contains("Dense")
+        })
+    };
+    assert_eq!(is_dense(16, 64), [true; 2]);
+    assert_eq!(is_dense(16, 63), [false; 2]);
+    assert_eq!(is_dense(20, 63), [false; 2]);
+}
