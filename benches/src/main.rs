@@ -38,8 +38,8 @@ struct Options {
     #[arg(long, default_value = "", value_name = "TEXT")]
     only: String,
     /// The Python that has torch or NumPy
-    #[arg(long, default_value = if cfg!(windows) { "python" } else { "python3" })]
-    python: String,
+    #[arg(long)]
+    python: Option<String>,
 }
 
 fn main() -> Result<()> {
@@ -68,7 +68,7 @@ fn main() -> Result<()> {
         };
         let peer = match &mut peer {
             Some(peer) => peer,
-            none => none.insert(Peer::start(&options.python, &device)?),
+            none => none.insert(Peer::start(options.python.as_deref(), &device)?),
         };
         tables::print_comparison(
             &queue,

@@ -67,7 +67,9 @@ impl Drop for Script {
 
 impl Peer {
     /// torch on CUDA if `device` is a GPU and there is one, else NumPy, else wycl's CPU device.
-    pub fn start(python: &str, device: &Device) -> Result<Self> {
+    pub fn start(python: Option<&str>, device: &Device) -> Result<Self> {
+        let is_named = python.is_some();
+        let python = python.unwrap_or(if cfg!(windows) { "python" } else { "python3" });
         let libraries = if device.device_type().is_gpu() {
             &["cuda", "numpy"][..]
         } else {
@@ -80,6 +82,9 @@ impl Peer {
                         name,
                         runner: Runner::Python(script),
                     });
+                }
+                Err(reason) if is_named && reason.is::<std::io::Error>() => {
+                    return Err(format!("cannot run {python}: {reason}").into());
                 }
                 Err(reason) => eprintln!("no {library} peer: {reason}"),
             }

@@ -1,6 +1,6 @@
 //! The types that buffers and tensors hold.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 
 use bytemuck::Pod;
 use half::f16;
@@ -10,6 +10,19 @@ use wycl_wgsl::ElementType;
 use crate::error::{Result, error};
 
 /// Plain data that a buffer can hold: numbers, arrays of them, and structs that derive [`Pod`].
+///
+/// ```
+/// #[derive(Clone, Copy, wycl::Pod, wycl::Zeroable)]
+/// #[bytemuck(crate = "wycl::bytemuck")]
+/// #[repr(C)]
+/// struct Particle {
+///     position: [f32; 3],
+///     id: u32,
+/// }
+///
+/// let particles = wycl::Buffer::<Particle>::new(100)?;
+/// # Ok::<(), wycl::Error>(())
+/// ```
 pub trait Element: Pod + Send + Sync {}
 
 impl<T: Pod + Send + Sync> Element for T {}
@@ -70,9 +83,10 @@ macro_rules! numbers {
             const DTYPE: DType = DType::$dtype;
         })*
 
-        /// The number type of `T`, if it is a number or a short array of numbers.
-        fn scalar_of<T: 'static>() -> Option<DType> {
-            $(if is_one_to_four::<T, $number>() {
+        /// The number type of `T`, if it is a number or an array of numbers.
+        fn scalar_of<T>() -> Option<DType> {
+            let name = innermost_name::<T>();
+            $(if name == type_name::<$number>() {
                 return Some(DType::$dtype);
             })*
             None
@@ -92,14 +106,10 @@ numbers! {
     floats: f16 => F16 by f16::from_f64, f32 => F32 by |value| value as f32, f64 => F64 by |value| value
 }
 
-fn is_one_to_four<T: 'static, N: 'static>() -> bool {
-    let forms = [
-        TypeId::of::<N>(),
-        TypeId::of::<[N; 1]>(),
-        TypeId::of::<[N; 2]>(),
-        TypeId::of::<[N; 3]>(),
-    ];
-    forms.contains(&TypeId::of::<T>()) || TypeId::of::<T>() == TypeId::of::<[N; 4]>()
+/// The name of `T`, or of its innermost elements. Stable Rust has no other way into any array type.
+fn innermost_name<T>() -> &'static str {
+    let name = type_name::<T>().trim_start_matches('[');
+    name.split_once(';').map_or(name, |(element, _)| element)
 }
 
 /// What a kernel's interface is checked against.
@@ -136,4 +146,17 @@ pub(crate) fn zeroed_vec<T: Element>(len: usize) -> Result<Vec<T>> {
             type_name::<T>()
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_of_any_length_and_depth_have_their_number_type() {
+        assert_eq!(scalar_of::<u32>(), Some(DType::U32));
+        assert_eq!(scalar_of::<[i32; 16]>(), Some(DType::I32));
+        assert_eq!(scalar_of::<[[f16; 4]; 3]>(), Some(DType::F16));
+        assert_eq!(scalar_of::<std::num::Wrapping<[f32; 2]>>(), None);
+    }
 }

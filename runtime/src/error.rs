@@ -46,7 +46,7 @@ pub enum ErrorCode {
     DependencyFailed,
     /// The driver lost the device.
     DeviceLost,
-    /// The only copy of the data was on a lost device.
+    /// The only copy of the data was on a lost device. Reserved: today that is `DeviceLost`.
     DataLost,
     /// The object belongs to the parent of this forked process.
     Forked,

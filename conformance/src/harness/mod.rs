@@ -118,6 +118,17 @@ fn run_suite(options: &Options) -> Outcome {
             .iter()
             .any(|name| case.name.contains(&name.to_lowercase().replace('-', "_")))
     };
+    // Under `cargo test` a name may be meant for another crate, but in CI it would hide a gap.
+    let is_known = |name: &&String| {
+        cases
+            .iter()
+            .any(|case| matches(case, std::slice::from_ref(name)))
+    };
+    if let Some(name) = options.names.iter().find(|name| !is_known(name))
+        && (std::env::var_os("CI").is_some() || std::env::var_os("CARGO").is_none())
+    {
+        return Err(Stop::Fail(format!("no case has {name:?} in its name")));
+    }
     cases.retain(|case| {
         (options.names.is_empty() || matches(case, &options.names)) && !matches(case, &options.skip)
     });
@@ -125,7 +136,7 @@ fn run_suite(options: &Options) -> Outcome {
 
     let results = run_cases(options, &cases, &devices);
     println!();
-    table::print(&devices, &results);
+    table::print(&devices, &results, options.names.is_empty());
     let (mut failed, mut skipped) = (0, 0);
     for (case, device, outcome) in &results {
         match outcome {

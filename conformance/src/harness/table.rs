@@ -88,7 +88,7 @@ fn cell(outcomes: &[&Outcome]) -> String {
 }
 
 /// `results` holds each case with the position of its device. The table is Markdown.
-pub fn print(devices: &[Device], results: &[(&Case, usize, Outcome)]) {
+pub fn print(devices: &[Device], results: &[(&Case, usize, Outcome)], is_whole: bool) {
     let mut rows = BTreeMap::<Row, Vec<Vec<&Outcome>>>::new();
     for (case, device, outcome) in results {
         rows.entry(row_of(case))
@@ -110,6 +110,10 @@ pub fn print(devices: &[Device], results: &[(&Case, usize, Outcome)]) {
                 .chain(cells.iter().map(|outcomes| cell(outcomes)))
                 .collect::<Vec<_>>(),
         );
+    }
+    for rule in NOT_PROMISED.iter().filter(|_| is_whole) {
+        let cells = devices.iter().map(|_| "skipped: not promised".to_owned());
+        lines.push(std::iter::once(rule.to_string()).chain(cells).collect());
     }
     for line in &lines {
         let padded: Vec<_> = (line.iter().zip(&lines[0]))

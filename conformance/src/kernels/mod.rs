@@ -29,7 +29,12 @@ fn seeds() -> Result<Range<u64>, Stop> {
         return Ok(DEFAULT_SEEDS);
     };
     let (first, end) = text.split_once("..").unwrap_or(("0", &text));
-    Ok(first.parse()?..end.parse()?)
+    let seeds = first.parse()?..end.parse()?;
+    assert!(
+        !Range::is_empty(&seeds),
+        "{SEEDS_VARIABLE}={text} names no seed"
+    );
+    Ok(seeds)
 }
 
 /// Each invocation's result, and then the counters.
@@ -60,10 +65,10 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn new(device: &Device) -> wycl::Result<Self> {
-        let reference = LogicalDevice::like(&Device::select("host")?)
-            .check(true)
-            .build();
+    fn new(device: &Device) -> Result<Self, Stop> {
+        let host =
+            Device::select("host").map_err(|_| Stop::Skip("the CPU device is hidden".into()))?;
+        let reference = LogicalDevice::like(&host).check(true).build();
         Ok(Self {
             reference: Queue::new(&reference)?,
             queue: Queue::new(device)?,

@@ -36,7 +36,11 @@ fn setting(name: &str) -> Result<Option<u64>, Stop> {
 
 fn machine(device: &Device) -> wycl::Result<Machine> {
     Ok(Machine {
-        devices: [device.clone(), twin(device), Device::select("host")?],
+        devices: [
+            device.clone(),
+            twin(device),
+            Device::select("host").unwrap_or_else(|_| twin(device)),
+        ],
         kernels: Kernels::new()?,
     })
 }

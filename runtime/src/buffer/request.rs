@@ -8,6 +8,7 @@ use crate::error::{Result, ensure};
 use crate::graph::preview::{self, Preview};
 use crate::memory::HostView;
 use crate::process::Process;
+use crate::queue::is_read_by_this_task;
 
 /// Dropping it at any stage leaves no claim behind.
 pub(super) struct Request {
@@ -20,8 +21,19 @@ pub(super) struct Request {
 
 impl Request {
     /// Takes a place in the order. With `is_owned`, the calling thread will block on it.
-    pub fn new(access: RawAccess, reads: bool, is_owned: bool, patience: Patience) -> Result<Self> {
+    pub fn new(
+        mut access: RawAccess,
+        reads: bool,
+        is_owned: bool,
+        patience: Patience,
+    ) -> Result<Self> {
         let engine = &Process::current().engine;
+        if !access.writes && is_read_by_this_task(access.resource.id, &access.footprint) {
+            // In the order it would come after the task's graph, or its successors. It gets a copy
+            // since it may outlive the task.
+            let copy = access.resource.memory.host_copy(&access.footprint)?;
+            access.resource = Resource::new(engine, copy, access.resource.usm);
+        }
         let RawAccess {
             resource,
             footprint,

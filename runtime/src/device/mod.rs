@@ -123,6 +123,11 @@ impl Device {
             return Ok(stream.clone());
         }
         let _span = trace::span(trace::Kind::Open, self);
+        if profile.check && adapter.is_some() {
+            crate::log::warn_directly(format_args!(
+                "WYCL_CHECK checks nothing on {self}; set WYCL_DEVICE_SELECTOR=host as well"
+            ));
+        }
         let opened = match adapter {
             Some(adapter) => adapter
                 .open(profile.clone())

@@ -90,7 +90,8 @@ impl State {
                 (Some(owner), _) if owner == me => {
                     return Err(error!(
                         WouldDeadlock,
-                        "the wait depends on the host task that is waiting"
+                        "the wait depends on the host task that is waiting; a task reaches a buffer \
+                         that it or its graph writes through `require` and `HostTask::access`"
                     ));
                 }
                 (Some(owner), _) => unvisited.extend(&self.owners[&owner].awaited),

@@ -140,6 +140,21 @@ impl Memory {
         Ok(memory)
     }
 
+    /// A buffer of the same size with the bytes of `footprint`, and zeros elsewhere.
+    pub fn host_copy(&self, footprint: &Footprint) -> Result<Self> {
+        let copy = Self::new(self.len, self.element_size);
+        let (from, to) = (
+            self.on_host(footprint, true)?,
+            copy.on_host(footprint, false)?,
+        );
+        for run in footprint.runs() {
+            // SAFETY: the caller holds these bytes, and nobody else has the copy yet.
+            unsafe { to.write(run.start, from.slice(run)) };
+        }
+        copy.written_on_host(footprint);
+        Ok(copy)
+    }
+
     /// The bytes of host memory that it holds.
     pub fn host_len(&self) -> u64 {
         if lock(&self.state).host.is_some() {

@@ -1,6 +1,6 @@
 //! Closures that run on the host, ordered like kernels.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,6 +15,7 @@ use crate::element::Element;
 use crate::engine::{Access, Command};
 use crate::error::{Result, ensure, error, panic_text};
 use crate::memory::HostView;
+use crate::region::Footprint;
 use crate::sync::lock;
 
 /// What a host task returns. Any error fails its event with `HostTask`.
@@ -52,11 +53,37 @@ pub struct HostTask<'a> {
 }
 
 thread_local! {
-    static IS_IN_TASK: Cell<bool> = const { Cell::new(false) };
+    /// While a user's task runs here: the bytes that it reads, by buffer, of buffers that it does not write.
+    static TASK_READS: RefCell<Option<Vec<(u64, Footprint)>>> = const { RefCell::new(None) };
 }
 
 pub(crate) fn is_in_host_task() -> bool {
-    IS_IN_TASK.get()
+    let found = TASK_READS.try_with(|reads| reads.borrow().is_some());
+    found.unwrap_or(false)
+}
+
+/// Whether this thread runs a host task that keeps these bytes current and unchanged.
+pub(crate) fn is_read_by_this_task(buffer: u64, wanted: &Footprint) -> bool {
+    let covers = |(id, held): &(u64, Footprint)| {
+        let is_within =
+            held.is_contiguous() && held.start <= wanted.start && wanted.end() <= held.end();
+        *id == buffer && (held == wanted || is_within)
+    };
+    let found = TASK_READS.try_with(|reads| reads.borrow().iter().flatten().any(covers));
+    found.unwrap_or(false)
+}
+
+fn reads_of(command: &Command) -> Vec<(u64, Footprint)> {
+    let accesses = &command.accesses;
+    let is_written = |buffer| {
+        accesses
+            .iter()
+            .any(|access| access.buffer == buffer && access.writes)
+    };
+    let reads = accesses.iter().filter(|access| !is_written(access.buffer));
+    reads
+        .map(|access| (command.buffers[access.buffer].id, access.footprint))
+        .collect()
 }
 
 impl HostTask<'_> {
@@ -140,9 +167,9 @@ impl CommandGroup {
     ) -> Result<()> {
         let task = Mutex::new(task);
         self.on_host(CommandKind::HostTask, move |context| {
-            IS_IN_TASK.set(true);
+            TASK_READS.set(Some(reads_of(context.command)));
             let outcome = catch_unwind(AssertUnwindSafe(|| lock(&task)(context)));
-            IS_IN_TASK.set(false);
+            TASK_READS.set(None);
             match outcome {
                 Ok(result) => {
                     result.map_err(|cause| error!(HostTask, "a host task failed: {cause}"))

@@ -18,8 +18,8 @@ pub use draft::CommandKind;
 pub(crate) use event::Source;
 pub use event::{Event, Profile, Status, UserEvent};
 pub use group::CommandGroup;
-pub(crate) use host_task::is_in_host_task;
 pub use host_task::{HostTask, Required, TaskResult};
+pub(crate) use host_task::{is_in_host_task, is_read_by_this_task};
 pub use memory_commands::Download;
 pub(crate) use memory_commands::copy_op;
 

@@ -17,6 +17,7 @@ crate::cases!(
     host_06_a_preview_runs_the_writers_and_their_ancestors,
     host_06_a_preview_starts_from_the_committed_contents,
     host_06_a_closure_gets_a_preview,
+    graph_07_a_task_reads_what_it_required_by_any_handle,
     host_06_a_preview_follows_parameters_and_sub_graphs,
     host_06_a_preview_works_on_allocations,
     host_06_each_recording_adds_to_a_preview,
@@ -289,5 +290,27 @@ fn host_12_a_preview_behind_ones_own_accessor_is_refused(device: &Device) -> Out
     view[0] = 2;
     drop(view);
     assert_eq!((values([&y]), ran.take().len()), ([2], 1));
+    Ok(())
+}
+
+fn graph_07_a_task_reads_what_it_required_by_any_handle(device: &Device) -> Outcome {
+    let (queue, [x]) = (Queue::new(device)?, cells([1]));
+    let (sender, seen) = std::sync::mpsc::channel();
+    let submit = || {
+        queue.fill(x.write(), 4)?;
+        let (handle, sender) = (x.clone(), sender.clone());
+        queue.submit(|group| {
+            group.require(x.read());
+            group
+                .host_task(move |_| Ok(sender.send((handle.to_vec()?[0], handle.host_read()?[0]))?))
+        })?;
+        queue.fill(x.write(), 5).map(drop)
+    };
+    submit()?;
+    let graph = queue.record(submit)?;
+    queue.replay(&graph)?;
+    queue.wait()?;
+    assert_eq!(seen.try_iter().collect::<Vec<_>>(), [(4, 4); 2]);
+    assert_eq!(values([&x]), [5]);
     Ok(())
 }
