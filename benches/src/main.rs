@@ -62,7 +62,7 @@ fn main() -> Result<()> {
                 continue;
             }
             Table::Large => {
-                tables::print_large(&queue)?;
+                tables::print_large(&queue, &options.only)?;
                 continue;
             }
         };

@@ -165,22 +165,22 @@ pub fn print_comparison(
 }
 
 /// Buffers above the binding and allocation limits, beside the same work on 1 GiB.
-pub fn print_large(queue: &Queue) -> Result<()> {
+pub fn print_large(queue: &Queue, only: &str) -> Result<()> {
     println!("| Work | 1 GiB | 10 GiB | Speed kept |\n|---|---|---|---|");
     let measure = |name: &str, work: Work| -> Result<(f64, String)> {
         let loaded = work.load(queue)?;
-        let seconds = median(
-            loaded
-                .time(WARM_UPS + ROUNDS * SAMPLES)?
-                .split_off(WARM_UPS),
-        );
+        let mut samples = Vec::new();
+        for _ in 0..ROUNDS {
+            // With no peer to take turns with, one busy moment of the card would spoil all rounds.
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            samples.extend(loaded.time(WARM_UPS + SAMPLES)?.split_off(WARM_UPS));
+        }
+        let seconds = median(samples);
         (loaded.check)().map_err(|fault| format!("{name} is wrong: {fault}"))?;
         Ok((seconds, describe(work, seconds)))
     };
-    // These go first: work that follows the release of 10 GiB runs slowly for a while.
-    let small = STREAMING.map(|(name, work)| measure(name, work(GIB)));
-    for ((name, work), small) in STREAMING.into_iter().zip(small) {
-        let (small, large) = (small?, measure(name, work(10 * GIB))?);
+    for (name, work) in STREAMING.into_iter().filter(|row| row.0.contains(only)) {
+        let (small, large) = (measure(name, work(GIB))?, measure(name, work(10 * GIB))?);
         println!(
             "| {name} | {} | {} | {:.3} |",
             small.1,
