@@ -81,15 +81,43 @@ pub(crate) fn may_call_exit(work: impl FnOnce()) {
     work();
 }
 
+pub(crate) use hooks::note_driver_thread;
+
 #[cfg(unix)]
 mod hooks {
     use std::cell::Cell;
-    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
     use std::time::Duration;
 
     use super::{CURRENT, HAS_INHERITED_DRIVER, HAS_LOADED_DRIVER, existing};
 
     const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+
+    /// Far longer than exit handlers take, and all that one which joins a thread can lose.
+    const LINGERING: Duration = Duration::from_millis(250);
+
+    /// The thread that has called `exit`, or zero.
+    static EXITING: AtomicUsize = AtomicUsize::new(0);
+
+    fn this_thread() -> usize {
+        // SAFETY: it only returns an id.
+        unsafe { libc::pthread_self() as usize }
+    }
+
+    /// Keeps this thread from ending while another exits. libEGL frees a thread's state at either
+    /// event, and frees it twice if they meet.
+    pub fn note_driver_thread() {
+        struct Lingers;
+        impl Drop for Lingers {
+            fn drop(&mut self) {
+                if ![0, this_thread()].contains(&EXITING.load(Ordering::Acquire)) {
+                    std::thread::sleep(LINGERING);
+                }
+            }
+        }
+        thread_local!(static LINGERS: Lingers = const { Lingers });
+        let _ = LINGERS.try_with(|_| ());
+    }
 
     extern "C" fn in_child() {
         if let Some(parent) = existing() {
@@ -101,6 +129,7 @@ mod hooks {
     }
 
     extern "C" fn at_exit() {
+        EXITING.store(this_thread(), Ordering::Release);
         if let Some(process) = existing() {
             process.gate.shut_and_drain(EXIT_PATIENCE);
         }
@@ -165,6 +194,8 @@ mod hooks {
     pub fn on_fork() {}
 
     pub fn on_exit() {}
+
+    pub fn note_driver_thread() {}
 
     pub fn drain_at_thread_end(_: bool) {}
 }

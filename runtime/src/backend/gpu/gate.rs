@@ -27,6 +27,7 @@ impl Gate {
     /// Runs `call` unless the gate is shut, and turns a panic in wgpu into an error.
     pub(super) fn pass<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
         let outcome = if self.state.fetch_add(1, Ordering::AcqRel) & SHUT == 0 {
+            crate::process::note_driver_thread();
             catch_unwind(AssertUnwindSafe(call))
                 .map_err(|panic| error!(Runtime, "wgpu failed: {}", panic_text(&*panic)))
         } else {
