@@ -3,6 +3,7 @@
 // The macro of `inventory` names a system that older compilers do not know.
 #![allow(unexpected_cfgs)]
 
+mod array;
 mod harness;
 mod kernels;
 mod programs;

@@ -3,6 +3,7 @@
 //! This crate is a part of `wycl` and makes no promise of stability of its own.
 
 mod compile;
+mod copier;
 mod engine;
 mod error;
 mod exponential;
@@ -17,6 +18,7 @@ mod scratch;
 mod shape;
 mod simd;
 
+pub use copier::Copier;
 pub use engine::{Bytes, Engine, target};
 pub use error::Error;
 pub use kernel::{Kernel, Options};

@@ -13,6 +13,7 @@ type Work<'a> = &'a (dyn Fn() + Sync);
 
 pub(crate) struct Pool {
     threads: OnceLock<usize>,
+    max_threads: usize,
     workers: OnceLock<Vec<JoinHandle<()>>>,
     shared: Arc<Shared>,
 }
@@ -53,14 +54,22 @@ impl Pool {
     pub fn new(threads: Option<usize>) -> Self {
         Self {
             threads: threads.map_or_else(OnceLock::new, |count| count.max(1).into()),
+            max_threads: usize::MAX,
             workers: OnceLock::new(),
             shared: Arc::default(),
         }
     }
 
+    /// A pool of one thread for each core, up to `max_threads`.
+    pub fn at_most(max_threads: usize) -> Self {
+        let mut pool = Self::new(None);
+        pool.max_threads = max_threads;
+        pool
+    }
+
     pub fn threads(&self) -> usize {
         let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-        *self.threads.get_or_init(cores)
+        *self.threads.get_or_init(|| cores().min(self.max_threads))
     }
 
     /// Calls `lead`, which may summon workers to call `help` beside it, and waits for those that came.

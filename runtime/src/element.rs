@@ -3,11 +3,12 @@
 use std::any::type_name;
 
 use bytemuck::Pod;
-use half::f16;
+use half::{bf16, f16};
 use wycl_shaders::DType;
 use wycl_wgsl::ElementType;
 
 use crate::error::{Result, error};
+use crate::scalar::{Bool, Complex, Scalar};
 
 /// Plain data that a buffer can hold: numbers, arrays of them, and structs that derive [`Pod`].
 ///
@@ -28,82 +29,69 @@ pub trait Element: Pod + Send + Sync {}
 impl<T: Pod + Send + Sync> Element for T {}
 
 /// A number type that a tensor can hold.
-pub trait Number: Element + std::fmt::Debug + sealed::Widen {
+pub trait Number: Element + std::fmt::Debug + Into<Scalar> + Value {
     /// The type as a value.
     const DTYPE: DType;
 }
 
-mod sealed {
-    /// Any [`Number`](super::Number) without loss.
-    #[derive(Clone, Copy)]
-    pub enum Wide {
-        Int(i128),
-        Float(f64),
-    }
+/// What a tensor can be filled with: a [`Number`], a `bool` or a [`Scalar`].
+pub trait Value: sealed::Convert {}
 
-    pub trait Widen: Sized {
-        fn widen(self) -> Wide;
-        /// Floats round; an integer must hold the value exactly.
-        fn narrow(value: Wide) -> Option<Self>;
+mod sealed {
+    pub trait Convert {
+        fn convert(self, dtype: super::DType) -> crate::Result<[u8; 16]>;
     }
 }
 
-use sealed::{Wide, Widen};
+impl Value for Scalar {}
+
+impl sealed::Convert for Scalar {
+    fn convert(self, dtype: DType) -> Result<[u8; 16]> {
+        self.to_bytes(dtype)
+    }
+}
+
+impl Value for bool {}
+
+impl sealed::Convert for bool {
+    fn convert(self, dtype: DType) -> Result<[u8; 16]> {
+        Scalar::Bool(self).to_bytes(dtype)
+    }
+}
 
 macro_rules! numbers {
-    (integers: $($int:ty => $int_dtype:ident),*; floats: $($float:ty => $float_dtype:ident by $round:expr),*) => {
-        $(impl Widen for $int {
-            fn widen(self) -> Wide {
-                Wide::Int(self.into())
-            }
-
-            fn narrow(value: Wide) -> Option<Self> {
-                match value {
-                    Wide::Int(value) => value.try_into().ok(),
-                    Wide::Float(value) => (value as i128).try_into().ok().filter(|_| value.fract() == 0.0),
-                }
-            }
-        })*
-        $(impl Widen for $float {
-            fn widen(self) -> Wide {
-                Wide::Float(self.into())
-            }
-
-            fn narrow(value: Wide) -> Option<Self> {
-                Some($round(match value {
-                    Wide::Int(value) => value as f64,
-                    Wide::Float(value) => value,
-                }))
-            }
-        })*
-        numbers!(@all $($int => $int_dtype,)* $($float => $float_dtype,)*);
-    };
-    (@all $($number:ty => $dtype:ident,)*) => {
+    ($($number:ty => $dtype:ident,)*) => {
         $(impl Number for $number {
             const DTYPE: DType = DType::$dtype;
+        }
+
+        impl Value for $number {}
+
+        impl sealed::Convert for $number {
+            fn convert(self, dtype: DType) -> Result<[u8; 16]> {
+                match dtype {
+                    // This keeps the very bits of a NaN.
+                    DType::$dtype => Ok(pattern(bytemuck::bytes_of(&self))),
+                    _ => Scalar::from(self).to_bytes(dtype),
+                }
+            }
         })*
 
         /// The number type of `T`, if it is a number or an array of numbers.
         fn scalar_of<T>() -> Option<DType> {
             let name = innermost_name::<T>();
             $(if name == type_name::<$number>() {
-                return Some(DType::$dtype);
+                return Some(DType::$dtype.real());
             })*
             None
-        }
-
-        fn pattern_of(value: Wide, dtype: DType) -> Option<[u8; 16]> {
-            match dtype {
-                $(DType::$dtype => <$number>::narrow(value).map(|value| pattern(bytemuck::bytes_of(&value))),)*
-                _ => None,
-            }
         }
     };
 }
 
 numbers! {
-    integers: i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64;
-    floats: f16 => F16 by f16::from_f64, f32 => F32 by |value| value as f32, f64 => F64 by |value| value
+    i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64,
+    f16 => F16, f32 => F32, f64 => F64,
+    Bool => Bool, bf16 => BF16, Complex<f32> => C64, Complex<f64> => C128,
 }
 
 /// The name of `T`, or of its innermost elements. Stable Rust has no other way into any array type.
@@ -129,12 +117,8 @@ pub(crate) fn pattern(bytes: &[u8]) -> [u8; 16] {
 }
 
 /// The bytes of `value` as an element of `dtype`.
-pub(crate) fn convert<T: Number>(value: T, dtype: DType) -> Result<[u8; 16]> {
-    if T::DTYPE == dtype {
-        return Ok(pattern(bytemuck::bytes_of(&value)));
-    }
-    pattern_of(value.widen(), dtype)
-        .ok_or_else(|| error!(Invalid, "{dtype} cannot hold the value {value:?}"))
+pub(crate) fn convert(value: impl Value, dtype: DType) -> Result<[u8; 16]> {
+    value.convert(dtype)
 }
 
 /// `len` zeros, or `MemoryAllocation`.

@@ -52,6 +52,20 @@ pub enum ErrorCode {
     Forked,
 }
 
+/// What is wrong with an `Invalid` argument, for languages that raise a class for each.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    /// A value or a shape.
+    Value,
+    /// A dtype.
+    Type,
+    /// An integer that its dtype cannot hold.
+    Overflow,
+    /// An axis that the array lacks.
+    Axis,
+}
+
 /// A failure, with a stable [`ErrorCode`] and a message that names the cause.
 #[derive(Clone, thiserror::Error)]
 #[error(transparent)]
@@ -61,6 +75,7 @@ pub struct Error(Arc<Details>);
 #[error("{message}")]
 struct Details {
     code: ErrorCode,
+    mistake: Mistake,
     message: String,
     #[source]
     cause: Option<Error>,
@@ -71,10 +86,25 @@ impl Error {
     pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self(Arc::new(Details {
             code,
+            mistake: Mistake::Value,
             message: message.into(),
             cause: None,
             others: Vec::new(),
         }))
+    }
+
+    /// An `Invalid` error of a particular sort.
+    pub(crate) fn mistaken(mistake: Mistake, message: String) -> Self {
+        Self(Arc::new(Details {
+            mistake,
+            ..Arc::unwrap_or_clone(Self::new(ErrorCode::Invalid, message).0)
+        }))
+    }
+
+    /// For [`ErrorCode::Invalid`], what was wrong.
+    #[doc(hidden)]
+    pub fn mistake(&self) -> Mistake {
+        self.0.mistake
     }
 
     /// The error of whatever needed the work that failed with `self`.
@@ -85,6 +115,7 @@ impl Error {
         }
         Self(Arc::new(Details {
             code: ErrorCode::DependencyFailed,
+            mistake: Mistake::Value,
             message: format!("an earlier command failed: {self}"),
             cause: Some(self.clone()),
             others: Vec::new(),
@@ -145,7 +176,21 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {ensure, error};
+/// Makes the `Invalid` [`Error`] for a wrong dtype from a format string.
+macro_rules! type_error {
+    ($($message:tt)+) => {
+        $crate::error::Error::mistaken($crate::error::Mistake::Type, format!($($message)+))
+    };
+}
+
+/// Makes the `Invalid` [`Error`] for an axis out of range from a format string.
+macro_rules! axis_error {
+    ($($message:tt)+) => {
+        $crate::error::Error::mistaken($crate::error::Mistake::Axis, format!($($message)+))
+    };
+}
+
+pub(crate) use {axis_error, ensure, error, type_error};
 
 // These are functions, not `From` impls, to keep the helper crates out of the public API.
 

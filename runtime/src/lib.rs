@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod backend;
+#[doc(hidden)]
+pub mod binding;
 mod buffer;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -19,8 +21,10 @@ mod log;
 mod memory;
 mod op;
 mod process;
+mod promotion;
 mod queue;
 mod region;
+mod scalar;
 mod schedule;
 mod settings;
 mod sync;
@@ -33,17 +37,18 @@ pub use buffer::{Accessor, Allocation, AllocationKind, Buffer, HostAccessor, mod
 pub use bytemuck::{self, Pod, Zeroable};
 pub use device::{Context, Device, Limits, Platform};
 pub use dims::{Dims, NdRange, Range};
-pub use element::{Element, Number};
-pub use error::{Error, ErrorCode, Result};
+pub use element::{Element, Number, Value};
+pub use error::{Error, ErrorCode, Mistake, Result};
 pub use graph::{Executable, FinalizeOptions, Graph, Node};
-pub use half::f16;
+pub use half::{bf16, f16};
 pub use kernel::{Arg, Arguments, Constant, Kernel, Module, Parameter, Reduction};
 pub use queue::{
     CommandGroup, CommandKind, Download, Event, HostTask, Profile, Queue, QueueBuilder, Required,
     Status, TaskResult, UserEvent,
 };
+pub use scalar::{Bool, Complex, Scalar};
 pub use tensor::{Home, Scan, Tensor};
-pub use wycl_shaders::{Aspect, DType, ScanOp};
+pub use wycl_shaders::{Aspect, DType, Kind, ScanOp};
 
 /// Runs the code of the README and the manual as tests.
 #[cfg(doctest)]

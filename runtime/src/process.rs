@@ -5,6 +5,8 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
+use wycl_cpu::Copier;
+
 use crate::backend::gpu::Gate;
 use crate::device::Catalog;
 use crate::engine::Engine;
@@ -15,6 +17,7 @@ pub(crate) struct Process {
     pub gate: Gate,
     pub catalog: Catalog,
     pub timeline: Timeline,
+    pub copier: Copier,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -43,6 +46,7 @@ impl Process {
                 gate: Gate::default(),
                 catalog: Catalog::default(),
                 timeline: Timeline::default(),
+                copier: Copier::default(),
             }));
             if (CURRENT.compare_exchange(ptr::null_mut(), new, Ordering::AcqRel, Ordering::Acquire))
                 .is_err()

@@ -7,11 +7,13 @@
 mod builtin;
 mod dtype;
 mod plan;
+pub mod scalar;
 mod target;
 mod view;
 
 pub use builtin::{Builtin, ScanOp, ScanSpec, copy, fill, matmul, scan};
-pub use dtype::DType;
+pub use dtype::{DType, Kind};
 pub use plan::{Binding, Dispatch, Memory, Plan, PlanError, Planner, Program, Shader};
+pub use scalar::{Binary, Signature, Unary};
 pub use target::{Aspect, Aspects, Target, Vendor};
 pub use view::{Extent, View};

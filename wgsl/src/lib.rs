@@ -24,4 +24,5 @@ pub use constants::check_constants;
 pub use error::Error;
 pub use launch::{Argument, Combiner, Constant, ElementType, Grid, Launch, Reduction, Specialized};
 pub use module::Module;
+pub use parameter::Expectation;
 pub use plan::{plan, prebuild};

@@ -50,6 +50,12 @@ impl Module {
             .unwrap_or_default()
     }
 
+    /// What one entry point does with its argument at `position`.
+    pub fn expectation(&self, entry: usize, position: usize) -> Option<crate::Expectation> {
+        let kernel = self.checked.kernels.get(entry)?;
+        Some(kernel.parameters.get(position)?.expectation())
+    }
+
     /// Whether one entry point, or a function that it calls, has a loop.
     pub fn has_loops(&self, entry: usize) -> bool {
         let kernel = self.checked.kernels.get(entry);

@@ -121,6 +121,15 @@ impl HostLayout {
     }
 }
 
+/// What a caller that has no types must know to make an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Expectation {
+    /// Whether the kernel writes it.
+    pub written: bool,
+    /// Its number type, if it has only one.
+    pub scalar: Option<DType>,
+}
+
 /// A variable that an argument is bound to.
 #[derive(Debug)]
 pub(crate) struct Parameter {
@@ -185,6 +194,14 @@ impl Parameter {
             written,
             writable: written || types[variable.ty].has_atomics,
             scalars: types[variable.ty].scalars,
+        }
+    }
+
+    pub fn expectation(&self) -> Expectation {
+        let mut all = DType::ALL.iter().copied();
+        Expectation {
+            written: self.written,
+            scalar: all.find(|&dtype| self.scalars == Scalars::of(dtype)),
         }
     }
 

@@ -90,7 +90,7 @@ fn with_source<P>(
     match shader {
         Shader::Builtin(builtin) => {
             let text = &builtin.source(target).map_err(from_plan)?;
-            let module = naga::front::wgsl::parse_str(text).map_err(|error| {
+            let module = wycl_shaders::scalar::parse(text).map_err(|error| {
                 error!(
                     Runtime,
                     "the built-in kernel {name} is wrong: {}",

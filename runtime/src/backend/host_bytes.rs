@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::error::{Result, error};
+use crate::process::Process;
 
 /// Zeroed, padded and aligned bytes. The scheduler, not this type, keeps their users apart.
 #[derive(Debug)]
@@ -79,7 +80,8 @@ impl HostBytes {
     /// Nothing else may use the bytes that are written.
     pub unsafe fn write(&self, position: u64, bytes: &[u8]) {
         // SAFETY: passed on to the caller.
-        unsafe { self.slice_mut(position..position + bytes.len() as u64) }.copy_from_slice(bytes);
+        let dst = unsafe { self.slice_mut(position..position + bytes.len() as u64) };
+        Process::current().copier.copy(bytes, dst);
     }
 }
 

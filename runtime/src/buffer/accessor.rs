@@ -170,6 +170,17 @@ impl<T: Element, M: Mode> Accessor<T, M> {
         self.dims.contains(&0)
     }
 
+    pub(super) fn into_reader(self) -> Accessor<T, mode::Read> {
+        Accessor {
+            resource: self.resource,
+            start: self.start,
+            dims: self.dims,
+            pitches: self.pitches,
+            no_init: false,
+            types: PhantomData,
+        }
+    }
+
     pub(crate) fn raw(self) -> RawAccess {
         let [x, y, z] = self.dims.fastest_first(1);
         let steps = [

@@ -4,6 +4,7 @@ mod accessor;
 mod allocation;
 mod host;
 mod request;
+pub(crate) mod untyped;
 mod write_back;
 
 use std::fmt;

@@ -1,7 +1,7 @@
 //! Commands: an action, and the ranges of buffers that it reads and writes.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::SmallVec;
@@ -30,6 +30,8 @@ pub(crate) struct Resource {
     /// The graphs that have a node which writes to it.
     pub authors: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
     pub has_warned_of_unwritten: AtomicBool,
+    /// What a binding has noted about it.
+    pub label: AtomicU8,
     engine: u64,
     /// Only locked under the engine's lock.
     pub(super) tracker: Mutex<Tracker<NodeId>>,
@@ -44,6 +46,7 @@ impl Resource {
             usm,
             authors: Mutex::default(),
             has_warned_of_unwritten: AtomicBool::new(false),
+            label: AtomicU8::new(0),
             engine: engine.id,
             tracker: Mutex::new(Tracker::new(memory.len)),
             fresh_bytes: AtomicU64::new(memory.host_len()),

@@ -7,6 +7,7 @@ mod command;
 mod deadlock;
 mod execute;
 mod hold;
+mod interrupt;
 mod outcome;
 mod primitives;
 mod stream;
@@ -29,6 +30,7 @@ pub(crate) use command::{
     Access, Body, Command, HostFn, Resource, Sequence, SequenceStep, Use, Usm,
 };
 pub(crate) use hold::{Claim, Signal};
+pub use interrupt::interruptible;
 pub(crate) use outcome::{ErrorSink, Outcome, Ticket};
 pub(crate) use stream::StreamHandle;
 pub(crate) use submit::{Request, Submitted, Work};

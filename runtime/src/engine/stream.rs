@@ -59,7 +59,7 @@ pub(super) struct Stream {
     pub id: u64,
     /// How long a waiter polls before it sleeps.
     pub spin: Duration,
-    is_synchronous: bool,
+    pub is_synchronous: bool,
     inbox: VecDeque<NodeId>,
     /// Absent while some thread has its [`Turn`].
     encoder: Option<Box<dyn Encoder>>,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use super::interrupt::is_interruptible;
 use super::primitives::{Thread, thread};
 use super::stream::{Flight, Turn};
 use super::{Content, Engine, State};
@@ -130,6 +131,9 @@ impl State {
         let Some((needed, stream)) = in_stream(id).or_else(last_predecessor) else {
             return Help::Sleep;
         };
+        // An interruptible wait is timed. It encodes, but does not run a kernel, which could be long.
+        let may_drive = may_drive
+            || is_interruptible() && self.stream(stream).is_some_and(|it| !it.is_synchronous);
         if may_drive && let Some(turn) = self.take_turn(stream, Some(needed)) {
             return Help::Drive(turn);
         }
@@ -160,7 +164,7 @@ impl Engine {
         let outcome = ids
             .iter()
             .rev()
-            .try_for_each(|&id| self.block_on(id, deadline));
+            .try_for_each(|&id| self.block_interruptibly(id, deadline));
         if is_registered {
             self.change(|state, _| state.end_wait(me));
         }
@@ -182,12 +186,13 @@ impl Engine {
         let oldest =
             |state: &mut State| state.stream(stream).filter(|s| s.is_overloaded())?.oldest();
         while let Some(id) = self.change(|state, _| oldest(state)).filter(|&id| id < own) {
-            // With no deadline it cannot fail.
-            let _ = self.block_on(id, None);
+            if self.block_interruptibly(id, None).is_err() {
+                break;
+            }
         }
     }
 
-    fn block_on(&'static self, id: NodeId, deadline: Option<Instant>) -> Result<()> {
+    pub(super) fn block_on(&'static self, id: NodeId, deadline: Option<Instant>) -> Result<()> {
         if self.change(|state, _| state.is_reached(id)) {
             return Ok(());
         }

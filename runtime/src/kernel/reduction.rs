@@ -7,7 +7,7 @@ use wycl_shaders::View;
 use wycl_wgsl::{Combiner, ElementType};
 
 use crate::buffer::mode::Writable;
-use crate::buffer::{Accessor, Operand};
+use crate::buffer::{Accessor, Operand, RawAccess};
 use crate::element::{Element, element_type};
 use crate::error::{Result, ensure};
 
@@ -40,7 +40,15 @@ impl Reduction {
         combiner: Combiner,
         result: Accessor<T, impl Writable>,
     ) -> Self {
-        let (mut access, element) = (result.raw(), element_type::<T>());
+        Self::of(variable, combiner, result.raw(), element_type::<T>())
+    }
+
+    pub(crate) fn of(
+        variable: &str,
+        combiner: Combiner,
+        mut access: RawAccess,
+        element: ElementType,
+    ) -> Self {
         access.keep = true;
         let width = access.footprint.unit(element.size);
         Self {

@@ -15,6 +15,7 @@ pub(crate) use view::HostView;
 
 use crate::backend::{Allocation, Backend, Encoder, HostBytes};
 use crate::error::{Error, Result, ensure};
+use crate::process::Process;
 use crate::region::{Footprint, RegionMap};
 use crate::sync::lock;
 use crate::trace;
@@ -204,7 +205,8 @@ impl Memory {
         let (mut written, host) = (state.missing(&footprint, ZERO)?, state.host.clone());
         drop(state);
         let mut sink = |position: u64, bytes: &[u8]| {
-            out[(position - start) as usize..][..bytes.len()].copy_from_slice(bytes);
+            let dst = &mut out[(position - start) as usize..][..bytes.len()];
+            Process::current().copier.copy(bytes, dst);
         };
         if let Some(host) = host {
             let on_host = written.iter().filter(|piece| piece.1 & HOST != 0);

@@ -88,7 +88,7 @@ impl CommandGroup {
         self.fill_bytes(dst.raw(), &[byte])
     }
 
-    fn fill_bytes(&mut self, dst: RawAccess, element: &[u8]) -> Result<()> {
+    pub(crate) fn fill_bytes(&mut self, dst: RawAccess, element: &[u8]) -> Result<()> {
         let width = dst.footprint.unit(element.len() as u64);
         let mut dst = overwritten(dst).into_operand(width);
         let unit = &element[..width as usize];

@@ -2,6 +2,7 @@
 
 mod layout;
 mod ops;
+mod raw;
 mod views;
 
 use std::fmt;
@@ -130,11 +131,20 @@ impl Tensor {
     /// all other respects, so it previews what is being recorded.
     pub fn to_vec<T: Number>(&self) -> Result<Vec<T>> {
         self.check_dtype::<T>()?;
+        let mut values: Vec<T> = zeroed_vec(self.len())?;
+        self.read_into_zeros(bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// As [`Tensor::to_vec`], into `out`, which holds as many zero bytes.
+    #[doc(hidden)]
+    pub fn read_into_zeros(&self, out: &mut [u8]) -> Result<()> {
+        let (len, room) = (self.len() * self.dtype.size(), out.len());
+        ensure!(len == room, Invalid, "{len} bytes do not fill {room}");
         if self.is_contiguous() {
-            return self.buffer()?.to_vec();
+            return self.operand(false).access.read_into(true, out);
         }
         // The device gathers the elements at once, also from a preview and while this thread records.
-        let mut values: Vec<T> = zeroed_vec(self.len())?;
         let RawAccess {
             resource,
             footprint,
@@ -159,11 +169,7 @@ impl Tensor {
                 &gathered,
             )
         })?;
-        gathered
-            .operand(false)
-            .access
-            .read_into(false, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
+        gathered.operand(false).access.read_into(false, out)
     }
 
     fn check_dtype<T: Number + Element>(&self) -> Result<()> {
@@ -248,7 +254,7 @@ impl Tensor {
             operand,
             ElementType {
                 size,
-                scalar: Some(self.dtype),
+                scalar: Some(self.dtype.real()),
                 name,
             },
         ))

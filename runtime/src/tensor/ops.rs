@@ -6,8 +6,8 @@ use wycl_shaders::{ScanOp, ScanSpec};
 
 use super::Tensor;
 use super::layout::{Shape, common_shape};
-use crate::element::{Number, convert};
-use crate::error::{Result, ensure, error};
+use crate::element::{Value, convert};
+use crate::error::{Result, ensure, error, type_error};
 use crate::op::Builtin;
 use crate::queue::draft::Action;
 use crate::queue::{CommandGroup, CommandKind, Event};
@@ -49,18 +49,18 @@ impl Scan {
     }
 }
 
-fn check_same_dtype(operation: &str, a: &Tensor, b: &Tensor) -> Result<()> {
-    ensure!(
-        a.dtype == b.dtype,
-        Invalid,
-        "{operation} needs tensors of one type, not {} and {}",
-        a.dtype,
-        b.dtype
-    );
+pub(super) fn check_same_dtype(operation: &str, a: &Tensor, b: &Tensor) -> Result<()> {
+    if a.dtype != b.dtype {
+        return Err(type_error!(
+            "{operation} needs tensors of one type, not {} and {}",
+            a.dtype,
+            b.dtype
+        ));
+    }
     Ok(())
 }
 
-fn check_output(operation: &str, out: &Tensor, shape: &[usize]) -> Result<()> {
+pub(super) fn check_output(operation: &str, out: &Tensor, shape: &[usize]) -> Result<()> {
     ensure!(
         out.shape() == shape,
         Invalid,
@@ -150,7 +150,7 @@ impl Product {
 
 impl CommandGroup {
     /// The command of [`Tensor::fill`].
-    pub fn fill_tensor(&mut self, dst: &Tensor, value: impl Number) -> Result<()> {
+    pub fn fill_tensor(&mut self, dst: &Tensor, value: impl Value) -> Result<()> {
         let fill = Builtin::Fill {
             dst: dst.output()?,
             pattern: convert(value, dst.dtype)?,
@@ -206,7 +206,7 @@ impl CommandGroup {
 
 impl Tensor {
     /// Sets every element to `value`. A float type rounds it; an integer type must hold it exactly.
-    pub fn fill(&self, value: impl Number) -> Result<Event> {
+    pub fn fill(&self, value: impl Value) -> Result<Event> {
         self.submit(|group| group.fill_tensor(self, value))
     }
 

@@ -17,6 +17,7 @@ use super::{Compiled, Gpu, upload};
 use crate::backend::{Allocation, Batch, Encoder, HostBytes, Lowered, count, downcast};
 use crate::error::Result;
 use crate::op::{Builtin, Op};
+use crate::process::Process;
 use crate::region::Footprint;
 
 /// Commands of one batch are reported together, so a batch ends past this cost.
@@ -245,9 +246,10 @@ impl Stream {
                         let taken = (len - filled).min(run.end - run.start);
                         // SAFETY: the command being encoded holds these bytes, so nothing writes them.
                         let bytes = unsafe { source.slice(run.start..run.start + taken) };
-                        staging
-                            .slice(filled as usize..(filled + taken) as usize)
-                            .copy_from_slice(bytes);
+                        let mut part = staging.slice(filled as usize..(filled + taken) as usize);
+                        let dst = part.as_raw_element_ptr().as_ptr();
+                        // SAFETY: `part` is borrowed exclusively, and is as long as `bytes`.
+                        unsafe { Process::current().copier.copy_to_raw(bytes, dst) };
                         run.start += taken;
                         filled += taken;
                     }

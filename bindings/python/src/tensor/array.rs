@@ -1,0 +1,214 @@
+//! The array class: its attributes, and its conversions to Python's numbers and text.
+
+use std::ops::Deref;
+
+use pyo3::types::{PyComplex, PyFloat, PyInt, PyTuple};
+
+use super::convert::to_numpy;
+use super::place::is_column_major;
+use crate::prelude::*;
+use crate::runtime::{Context, Device, Queue};
+
+const API_VERSIONS: [&str; 4] = ["2021.12", "2022.12", "2023.12", "2024.12"];
+
+/// An array on a device, as in the Array API standard. `asarray`, `zeros` and the like make one.
+///
+/// Operations on it are submitted and return at once. Only reading its values waits for them.
+#[pyclass(frozen, weakref, module = "wycl.tensor", name = "Tensor")]
+pub struct Array(pub Tensor);
+
+impl Deref for Array {
+    type Target = Tensor;
+
+    fn deref(&self) -> &Tensor {
+        &self.0
+    }
+}
+
+impl From<Tensor> for Array {
+    fn from(tensor: Tensor) -> Self {
+        Self(tensor)
+    }
+}
+
+impl Array {
+    /// Waits for the value of its only element.
+    fn only_element(&self, py: Python<'_>) -> Result<Scalar> {
+        if self.0.len() != 1 {
+            let shape = PyTuple::new(py, self.0.shape())?;
+            return Err(value_error(format!(
+                "an array of shape {shape} is not one number"
+            )));
+        }
+        let (dtype, mut bytes) = (self.0.dtype(), [0; 16]);
+        run(py, || self.0.read_into_zeros(&mut bytes[..dtype.size()]))?;
+        Ok(Scalar::from_bytes(dtype, bytes))
+    }
+
+    /// Its only element, converted by the Python type `T`.
+    fn converted<'py, T: pyo3::PyTypeInfo>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        if self.0.len() != 1 {
+            let shape = PyTuple::new(py, self.0.shape())?;
+            return Err(type_error(format!(
+                "an array of shape {shape} is not one number"
+            )));
+        }
+        Ok(py.get_type::<T>().call1((self.item(py)?,))?)
+    }
+}
+
+// The getters have names of their own in Rust, where they would hide the methods of `Tensor`.
+#[pymethods]
+impl Array {
+    /// The size along each axis.
+    #[getter(shape)]
+    fn shape_tuple<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.shape())
+    }
+
+    /// The distance between neighbours along each axis, in elements.
+    #[getter(strides)]
+    fn strides_tuple<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.strides())
+    }
+
+    /// The number of axes.
+    #[getter(ndim)]
+    fn axis_count(&self) -> usize {
+        self.0.shape().len()
+    }
+
+    /// The number of elements.
+    #[getter(size)]
+    fn element_count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The type of its elements.
+    #[getter(dtype)]
+    fn dtype_object(&self) -> DTypeArg {
+        DTypeArg(self.0.dtype())
+    }
+
+    /// The bytes in one element.
+    #[getter]
+    fn itemsize(&self) -> usize {
+        self.0.dtype().size()
+    }
+
+    /// The bytes in all elements.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.0.len() * self.itemsize()
+    }
+
+    /// Whether it is contiguous in row-major or column-major order, and writable.
+    #[getter]
+    fn flags<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let flags = (
+            self.is_contiguous(),
+            is_column_major(self),
+            self.is_writable(),
+        );
+        py.import("wycl.tensor._flags")?
+            .call_method1("Flags", flags)
+    }
+
+    /// The device that runs its operations.
+    #[getter(device)]
+    fn device_object(&self) -> Device {
+        Device(self.0.device().clone())
+    }
+
+    /// The same as `device`.
+    #[getter]
+    fn sycl_device(&self) -> Device {
+        self.device_object()
+    }
+
+    /// The queue that runs its operations.
+    #[getter]
+    fn sycl_queue(&self) -> Queue {
+        Queue(self.0.queue().clone())
+    }
+
+    /// The context of its queue.
+    #[getter]
+    fn sycl_context(&self) -> Context {
+        Context(self.0.queue().context().clone())
+    }
+
+    /// The `usm_type` that it was made with. All three behave alike.
+    #[getter]
+    fn usm_type(&self) -> &'static str {
+        UsmType::of(self).name()
+    }
+
+    /// The module `wycl.tensor`.
+    #[pyo3(signature = (*, api_version=None))]
+    fn __array_namespace__<'py>(
+        &self,
+        py: Python<'py>,
+        api_version: Option<&str>,
+    ) -> Result<Bound<'py, PyModule>> {
+        if let Some(version) = api_version.filter(|version| !API_VERSIONS.contains(version)) {
+            return Err(value_error(format!(
+                "the API version {version:?} is not in {API_VERSIONS:?}"
+            )));
+        }
+        Ok(py.import("wycl.tensor")?)
+    }
+
+    /// Waits for its only element, and returns it as a Python number.
+    fn item(&self, py: Python<'_>) -> Result<ScalarArg> {
+        self.only_element(py).map(ScalarArg)
+    }
+
+    /// Waits for its elements, and returns them as nested lists of Python numbers.
+    fn tolist<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        Ok(to_numpy(py, self)?.call_method0("tolist")?)
+    }
+
+    fn __len__(&self) -> Result<usize> {
+        (self.0.shape().first().copied())
+            .ok_or_else(|| type_error("an array with no axes has no len()"))
+    }
+
+    fn __bool__(&self, py: Python<'_>) -> Result<bool> {
+        Ok(self.only_element(py)?.to_bytes(DType::Bool)?[0] != 0)
+    }
+
+    fn __int__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.converted::<PyInt>(py)
+    }
+
+    fn __float__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.converted::<PyFloat>(py)
+    }
+
+    fn __complex__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.converted::<PyComplex>(py)
+    }
+
+    fn __index__(&self, py: Python<'_>) -> Result<ScalarArg> {
+        if !self.0.dtype().is_integer() || !self.0.shape().is_empty() {
+            return Err(type_error("only an integer array with no axes is an index"));
+        }
+        self.item(py)
+    }
+
+    fn __repr__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        (this.py().import("wycl.tensor._printing")?).call_method1("represent", (this,))
+    }
+
+    fn __str__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        (this.py().import("wycl.tensor._printing")?).call_method1("show", (this,))
+    }
+
+    fn __format__<'py>(this: &Bound<'py, Self>, spec: &str) -> Result<Bound<'py, PyAny>> {
+        if spec.is_empty() {
+            return Ok(Self::__str__(this)?);
+        }
+        Ok(to_numpy(this.py(), this.get())?.call_method1("__format__", (spec,))?)
+    }
+}

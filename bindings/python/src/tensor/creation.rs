@@ -1,0 +1,7 @@
+//! Functions that make arrays.
+
+use crate::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

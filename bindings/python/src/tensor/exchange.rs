@@ -1,0 +1,134 @@
+//! DLPack and pickles.
+
+use pyo3::exceptions::PyBufferError;
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+
+use super::convert::{asarray, to_numpy};
+use crate::dtype;
+use crate::numpy::numpy;
+use crate::prelude::*;
+use crate::runtime::default_queue;
+
+/// DLPack's type and number for host memory.
+const CPU: (i32, i32) = (1, 0);
+
+/// A pickle is a call of `wycl.tensor._unpickle` with this number and a tuple. In version 1, that
+/// holds the dtype's name, the shape, little-endian elements in row-major order, the device's
+/// filter and the `usm_type`.
+const PICKLE_VERSION: u32 = 1;
+
+#[pymethods]
+impl Array {
+    /// Waits for the elements, and exports a copy of them in host memory.
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<Bound<'py, PyAny>>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> Result<Bound<'py, PyAny>> {
+        if stream.is_some() {
+            return Err(value_error("an export to host memory takes no stream"));
+        }
+        if copy == Some(false) || dl_device.is_some_and(|device| device != CPU) {
+            return Err(PyBufferError::new_err(
+                "a wycl array is only exported as a copy in host memory",
+            )
+            .into());
+        }
+        let (array, options) = (to_numpy(py, self)?, PyDict::new(py));
+        // NumPy learned of versions in 2.1, along with `unstack`, and a producer may answer without one.
+        if numpy(py)?.module.bind(py).hasattr("unstack")? {
+            options.set_item("max_version", max_version)?;
+            options.set_item("copy", copy)?;
+        }
+        Ok(array.call_method("__dlpack__", (), Some(&options))?)
+    }
+
+    /// Where `__dlpack__` puts its copy: in host memory.
+    fn __dlpack_device__(&self) -> (i32, i32) {
+        CPU
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
+        let elements = PyBytes::new_with(py, self.len() * self.dtype().size(), |bytes| {
+            Ok(run(py, || self.read_into_zeros(bytes))?)
+        })?;
+        let state = (
+            dtype::name(self.dtype()),
+            PyTuple::new(py, self.shape())?,
+            elements,
+            self.device().filter_string(),
+            UsmType::of(self).name(),
+        );
+        let load = py.import("wycl.tensor")?.getattr("_unpickle")?;
+        Ok((load, (PICKLE_VERSION, state)).into_pyobject(py)?)
+    }
+}
+
+/// Loads a pickle onto the device that it names, else the default device, else the CPU device:
+/// the first that exists and has its dtype.
+#[pyfunction(name = "_unpickle")]
+fn unpickle(py: Python<'_>, version: u32, state: &Bound<'_, PyAny>) -> Result<Array> {
+    if version != PICKLE_VERSION {
+        return Err(value_error(format!(
+            "the pickle has format version {version}, and this wycl reads up to {PICKLE_VERSION}"
+        )));
+    }
+    let (dtype, shape, elements, filter, usm_type): (
+        DTypeArg,
+        Shape,
+        Bound<'_, PyBytes>,
+        String,
+        _,
+    ) = state.extract()?;
+    let default = || default_queue(&py.None().into_bound(py));
+    let queue = [Some(&*filter), None, Some("host")]
+        .into_iter()
+        .map(|filter| filter.map_or_else(default, |text| default_queue(&PyString::new(py, text))))
+        .filter_map(Result::ok)
+        .find(|queue| queue.device().supports(dtype.0))
+        .map_or_else(default, Ok)?;
+    let bytes = elements.as_bytes();
+    Place { queue, usm_type }.array(py, |queue| {
+        queue.device().check_dtype(dtype.0)?;
+        Tensor::from_bytes(queue, dtype.0, &shape, bytes)
+    })
+}
+
+/// Takes an array of any library that supports DLPack.
+///
+/// A wycl array is shared where `asarray` would share it. Any other is copied by way of the host,
+/// so `copy=False` is a BufferError.
+#[pyfunction]
+#[pyo3(signature = (x, /, *, device=None, copy=None))]
+fn from_dlpack<'py>(
+    x: &Bound<'py, PyAny>,
+    device: Option<QueueArg>,
+    copy: Option<bool>,
+) -> Result<Bound<'py, Array>> {
+    let py = x.py();
+    if x.is_instance_of::<Array>() {
+        return asarray(x, None, device, copy, None, None, None);
+    }
+    let (device_type, _): (i32, i32) = x.call_method0("__dlpack_device__")?.extract()?;
+    if copy == Some(false) {
+        return Err(PyBufferError::new_err(
+            "copy=False, but wycl cannot share another library's memory",
+        )
+        .into());
+    }
+    let options = PyDict::new(py);
+    if device_type != CPU.0 {
+        options.set_item("device", "cpu")?;
+    }
+    let on_host = (numpy(py)?.module.bind(py)).call_method("from_dlpack", (x,), Some(&options))?;
+    asarray(&on_host, None, device, None, None, None, None)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.setattr("_unpickle", wrap_pyfunction!(unpickle, module)?)?;
+    add_functions!(module: from_dlpack)
+}

@@ -1,0 +1,7 @@
+//! Views and rearrangements.
+
+use crate::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

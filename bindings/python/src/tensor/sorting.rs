@@ -1,0 +1,7 @@
+//! Sorting, searching and sets.
+
+use crate::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

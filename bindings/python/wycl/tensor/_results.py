@@ -1,0 +1,18 @@
+"""The named tuples of functions with several results."""
+
+from collections import namedtuple
+from functools import cache
+from typing import Any
+
+
+@cache
+def result_class(name: str, fields: tuple[str, ...]) -> Any:
+    """The one class of this name."""
+    result: Any = namedtuple(name, fields, module="wycl.tensor")  # type: ignore[misc]
+    result.__reduce__ = lambda values: (restore, (name, fields, tuple(values)))
+    return result
+
+
+def restore(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    """Loads a pickle of such a tuple."""
+    return result_class(name, fields)(*values)

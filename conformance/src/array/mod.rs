@@ -1,0 +1,4 @@
+//! The functions of the Array API standard on tensors.
+
+mod dtypes;
+mod values;

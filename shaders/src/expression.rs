@@ -1,0 +1,164 @@
+//! Elementwise operations as plain data.
+
+use std::hash::{Hash, Hasher};
+
+use smallvec::SmallVec;
+
+use crate::{Binary, DType, Unary};
+
+/// How a [`Node`] gets its value. Operands are the positions of earlier nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// The one of [`Elementwise::inputs`] at this position. Each input has one such node.
+    Input(u8),
+    /// The operand, converted to the type of the node.
+    Cast(u8),
+    /// A function whose signature takes the type of the operand to that of the node.
+    Unary(Unary, u8),
+    /// Likewise, of two operands of one type.
+    Binary(Binary, u8, u8),
+    /// The second operand where the first, a `Bool`, is true, and else the third.
+    Select(u8, u8, u8),
+}
+
+/// One value of an [`Expression`], wrapped or rounded to its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// Where it comes from.
+    pub step: Step,
+    /// Its type.
+    pub dtype: DType,
+}
+
+/// A formula for one element, of which the last node is the result.
+///
+/// It has a fixed capacity, so that building one and finding its kernel allocate nothing.
+#[derive(Clone, Copy)]
+pub struct Expression {
+    nodes: [Node; Self::MAX_NODES],
+    len: u8,
+    inputs: u8,
+}
+
+impl Expression {
+    /// The most nodes.
+    pub const MAX_NODES: usize = 24;
+    /// The most inputs, scalars included.
+    pub const MAX_INPUTS: usize = 12;
+
+    /// The nodes, each after its operands.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes[..self.len.into()]
+    }
+
+    /// The type of the node at `position`.
+    pub fn dtype(&self, position: u8) -> DType {
+        self.nodes()[usize::from(position)].dtype
+    }
+
+    /// The position of the last node.
+    pub fn result(&self) -> u8 {
+        self.len - 1
+    }
+
+    /// The type of each input, in order.
+    pub fn input_dtypes(&self) -> impl Iterator<Item = DType> {
+        let inputs = (self.nodes().iter()).filter(|node| matches!(node.step, Step::Input(_)));
+        inputs.map(|node| node.dtype)
+    }
+
+    /// Appends a node and returns its position. Panics past [`Self::MAX_NODES`].
+    pub fn push(&mut self, step: Step, dtype: DType) -> u8 {
+        self.nodes[usize::from(self.len)] = Node { step, dtype };
+        self.len += 1;
+        self.result()
+    }
+
+    /// Appends the node of the next input. Panics past [`Self::MAX_INPUTS`].
+    pub fn input(&mut self, dtype: DType) -> u8 {
+        assert!(usize::from(self.inputs) < Self::MAX_INPUTS);
+        self.inputs += 1;
+        self.push(Step::Input(self.inputs - 1), dtype)
+    }
+
+    /// The node at `position` if it has the type `dtype`, else a new one that converts it.
+    pub fn cast(&mut self, position: u8, dtype: DType) -> u8 {
+        if self.dtype(position) == dtype {
+            position
+        } else {
+            self.push(Step::Cast(position), dtype)
+        }
+    }
+}
+
+impl Default for Expression {
+    fn default() -> Self {
+        let unused = Node {
+            step: Step::Input(0),
+            dtype: DType::Bool,
+        };
+        Self {
+            nodes: [unused; Self::MAX_NODES],
+            len: 0,
+            inputs: 0,
+        }
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.nodes() == other.nodes()
+    }
+}
+
+impl Eq for Expression {}
+
+impl Hash for Expression {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.nodes().hash(state);
+    }
+}
+
+impl std::fmt::Debug for Expression {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.nodes().fmt(f)
+    }
+}
+
+/// An input of an elementwise operation.
+#[derive(Clone, Debug)]
+pub enum Leaf<V> {
+    /// Elements in the shape of the destination, with strides of zero where they are broadcast.
+    View(V),
+    /// One element, in the first bytes.
+    Scalar([u8; 16]),
+}
+
+/// Sets each element of `dst` to the value of `expression`, as if all inputs were read first.
+#[derive(Clone, Debug)]
+pub struct Elementwise<V> {
+    /// Its result has the type of `dst`.
+    pub expression: Expression,
+    /// At most seven of them are views.
+    pub inputs: SmallVec<[Leaf<V>; 2]>,
+    /// It may be empty, and may overlap the inputs in any way.
+    pub dst: V,
+}
+
+impl<V> Elementwise<V> {
+    /// Converts the operands, the inputs first.
+    pub fn map<U>(&self, mut f: impl FnMut(&V) -> U) -> Elementwise<U> {
+        let mut inputs = SmallVec::new();
+        for input in &self.inputs {
+            inputs.push(match input {
+                Leaf::View(view) => Leaf::View(f(view)),
+                Leaf::Scalar(bytes) => Leaf::Scalar(*bytes),
+            });
+        }
+        Elementwise {
+            expression: self.expression,
+            inputs,
+            dst: f(&self.dst),
+        }
+    }
+}
