@@ -1,7 +1,7 @@
 //! Device operations as plain data.
 
 use smallvec::SmallVec;
-use wycl_shaders::{DType, Extent, Memory, Plan, Planner, ScanSpec, Target, View};
+use wycl_shaders::{DType, Elementwise, Extent, Indexed, Memory, Plan, Planner, Reduce, ScanSpec, Sort, Target, View};
 
 use crate::error::{Result, from_plan, from_wgsl};
 
@@ -32,6 +32,10 @@ pub(crate) enum Builtin<V> {
         b: V,
         dtype: DType,
     },
+    Elementwise(Elementwise<V>),
+    Reduce(Reduce<V>),
+    Indexed(Indexed<V>),
+    Sort(Sort<V>),
 }
 
 impl<V> Builtin<V> {
@@ -61,6 +65,10 @@ impl<V> Builtin<V> {
                 dst: f(dst),
                 dtype: *dtype,
             },
+            Self::Elementwise(operation) => Builtin::Elementwise(operation.map(f)),
+            Self::Reduce(operation) => Builtin::Reduce(operation.map(f)),
+            Self::Indexed(operation) => Builtin::Indexed(operation.map(f)),
+            Self::Sort(operation) => Builtin::Sort(operation.map(f)),
         }
     }
 }
@@ -98,6 +106,10 @@ fn plan_builtin(
         }
         Builtin::Scan { dst, src, spec } => wycl_shaders::scan(planner, dst, src, *spec),
         Builtin::Matmul { dst, a, b, dtype } => wycl_shaders::matmul(planner, dst, a, b, *dtype),
+        Builtin::Elementwise(operation) => wycl_shaders::elementwise(planner, operation),
+        Builtin::Reduce(operation) => wycl_shaders::reduce(planner, operation),
+        Builtin::Indexed(operation) => wycl_shaders::indexed(planner, operation),
+        Builtin::Sort(operation) => wycl_shaders::sort(planner, operation),
     }
 }
 

@@ -11,6 +11,8 @@ use crate::{Binary, DType, Unary};
 pub enum Step {
     /// The one of [`Elementwise::inputs`] at this position. Each input has one such node.
     Input(u8),
+    /// As `I64`, the element's position in a destination that is contiguous.
+    Position,
     /// The operand, converted to the type of the node.
     Cast(u8),
     /// A function whose signature takes the type of the operand to that of the node.
@@ -19,6 +21,9 @@ pub enum Step {
     Binary(Binary, u8, u8),
     /// The second operand where the first, a `Bool`, is true, and else the third.
     Select(u8, u8, u8),
+    /// The random number of a counter and a seed that lies below a bound, where zero stands for
+    /// 2^64. All are 64-bit integers.
+    Random(u8, u8, u8),
 }
 
 /// One value of an [`Expression`], wrapped or rounded to its type.
@@ -44,7 +49,33 @@ impl Expression {
     /// The most nodes.
     pub const MAX_NODES: usize = 24;
     /// The most inputs, scalars included.
-    pub const MAX_INPUTS: usize = 12;
+    pub const MAX_INPUTS: usize = 8;
+    /// The most inputs that are views.
+    pub const MAX_VIEWS: usize = 4;
+
+    /// Its one input of the type `from`, as `to`.
+    pub fn conversion(from: DType, to: DType) -> Self {
+        let mut expression = Self::default();
+        let input = expression.input(from);
+        expression.cast(input, to);
+        expression
+    }
+
+    /// Whether it uses [`Step::Position`].
+    pub fn has_position(&self) -> bool {
+        self.nodes().iter().any(|node| node.step == Step::Position)
+    }
+
+    /// Roughly how many arithmetic operations an element takes.
+    pub fn operations(&self) -> u32 {
+        let of_node = |node: &Node| match node.step {
+            Step::Unary(function, x) => function.operations(self.dtype(x)),
+            Step::Binary(function, x, _) => function.operations(self.dtype(x)),
+            Step::Random(..) => 200,
+            _ => 2,
+        };
+        self.nodes().iter().map(of_node).sum()
+    }
 
     /// The nodes, each after its operands.
     pub fn nodes(&self) -> &[Node] {
@@ -115,7 +146,19 @@ impl Eq for Expression {}
 
 impl Hash for Expression {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.nodes().hash(state);
+        // One word for each node, since every submission hashes its kernel.
+        for node in self.nodes() {
+            let step = match node.step {
+                Step::Input(input) => [0, input, 0, 0],
+                Step::Position => [1, 0, 0, 0],
+                Step::Cast(x) => [2, x, 0, 0],
+                Step::Unary(function, x) => [3, function as u8, x, 0],
+                Step::Binary(function, a, b) => [4, function as u8, a, b],
+                Step::Select(a, b, c) => [5, a, b, c],
+                Step::Random(a, b, c) => [6, a, b, c],
+            };
+            state.write_u64(u64::from(u32::from_le_bytes(step)) << 8 | node.dtype as u64);
+        }
     }
 }
 
@@ -139,7 +182,7 @@ pub enum Leaf<V> {
 pub struct Elementwise<V> {
     /// Its result has the type of `dst`.
     pub expression: Expression,
-    /// At most seven of them are views.
+    /// At most [`Expression::MAX_VIEWS`] of them are views.
     pub inputs: SmallVec<[Leaf<V>; 2]>,
     /// It may be empty, and may overlap the inputs in any way.
     pub dst: V,

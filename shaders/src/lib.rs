@@ -6,12 +6,14 @@
 
 mod builtin;
 mod dtype;
+mod expression;
 mod plan;
 pub mod scalar;
 mod target;
 mod view;
 
-pub use builtin::{Builtin, ScanOp, ScanSpec, copy, fill, matmul, scan};
+pub use builtin::{Builtin, Indexed, Reduce, ScanOp, ScanSpec, Sort, copy, elementwise, fill, indexed, matmul, reduce, scan, sort};
+pub use expression::{Elementwise, Expression, Leaf, Node, Step};
 pub use dtype::{DType, Kind};
 pub use plan::{Binding, Dispatch, Memory, Plan, PlanError, Planner, Program, Shader};
 pub use scalar::{Binary, Signature, Unary};

@@ -37,6 +37,14 @@ pub enum CommandKind {
     Scan,
     /// A matrix product.
     Matmul,
+    /// An elementwise function, a conversion or new values.
+    Elementwise,
+    /// A reduction of a tensor.
+    Reduce,
+    /// A gather or a scatter.
+    Index,
+    /// A sort.
+    Sort,
     /// Brings data to the device or the host and changes no value.
     Prefetch,
     /// A closure on the host.

@@ -56,6 +56,10 @@ impl Params {
         self
     }
 
+    pub fn extend(&mut self, fields: impl IntoIterator<Item = u32>) {
+        self.0.extend(fields);
+    }
+
     /// Appends a `vec4u`.
     pub fn vector(mut self, vector: [u32; 4]) -> Self {
         self.0.resize(self.0.len().next_multiple_of(4), 0);

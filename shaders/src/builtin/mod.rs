@@ -1,5 +1,6 @@
 //! The built-in kernels and their planners.
 
+mod array;
 mod copy;
 mod fill;
 mod lanes;
@@ -13,12 +14,20 @@ mod template;
 mod tests;
 mod tuning;
 
+pub use array::elementwise::elementwise;
+pub use array::indexed::{Indexed, indexed};
+pub use array::reduce::{Reduce, reduce};
+pub use array::sort::{Sort, sort};
 pub use copy::copy;
 pub use fill::fill;
 pub use matmul::matmul;
 pub use scan::{ScanOp, ScanSpec, scan};
 
 use crate::{PlanError, Target};
+use array::elementwise::Map;
+use array::indexed::Lookup;
+use array::reduce::Fold;
+use array::sort::Order;
 use copy::dense::{self, Dense};
 use copy::strided::{self, Strided};
 use copy::transpose::Transpose;
@@ -41,6 +50,10 @@ enum Kernel {
     Chained(Chained),
     Dot(Dot),
     Tiled(Tiled),
+    Map(Map),
+    Fold(Fold),
+    Lookup(Lookup),
+    Order(Order),
 }
 
 impl Builtin {
@@ -59,6 +72,11 @@ impl Builtin {
             Kernel::Dot(kernel) if kernel.inputs == dot::Inputs::One => "matmul_sum",
             Kernel::Dot(_) => "matmul_dot",
             Kernel::Tiled(_) => "matmul",
+            Kernel::Map(_) => "elementwise",
+            Kernel::Fold(_) => "reduce",
+            Kernel::Lookup(kernel) if kernel.scatters => "scatter",
+            Kernel::Lookup(_) => "gather",
+            Kernel::Order(kernel) => kernel.name(),
         }
     }
 
@@ -73,6 +91,10 @@ impl Builtin {
             Kernel::Chained(kernel) => kernel.source(target),
             Kernel::Dot(kernel) => kernel.source(),
             Kernel::Tiled(kernel) => kernel.source(),
+            Kernel::Map(kernel) => kernel.source(target),
+            Kernel::Fold(kernel) => kernel.source(target),
+            Kernel::Lookup(kernel) => kernel.source(),
+            Kernel::Order(kernel) => kernel.source(target),
         }
     }
 }

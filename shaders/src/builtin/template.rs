@@ -12,10 +12,18 @@ macro_rules! templates {
 }
 
 const TEMPLATES: &[(&str, &str)] = templates![
+    "array/elementwise.wgsl",
+    "array/indexed.wgsl",
+    "array/key.wgsl",
+    "array/reduce.wgsl",
+    "array/sort_count.wgsl",
+    "array/sort_move.wgsl",
+    "array/sort_short.wgsl",
     "common/half.wgsl",
     "common/lanes.wgsl",
     "common/launch.wgsl",
     "common/storage.wgsl",
+    "common/walk.wgsl",
     "copy/dense.wgsl",
     "copy/packed.wgsl",
     "copy/strided.wgsl",
