@@ -47,8 +47,8 @@ pub use queue::{
     Status, TaskResult, UserEvent,
 };
 pub use scalar::{Bool, Complex, Scalar};
-pub use tensor::{Home, Scan, Tensor};
-pub use wycl_shaders::{Aspect, DType, Kind, ScanOp};
+pub use tensor::{Home, Index, Input, Random, Scan, Statistic, Tensor, Unique};
+pub use wycl_shaders::{Aspect, Binary, DType, Kind, ScanOp, Unary};
 
 /// Runs the code of the README and the manual as tests.
 #[cfg(doctest)]

@@ -131,6 +131,14 @@ impl Scalar {
         }
     }
 
+    /// Without its fraction, if `dtype` is an integer type.
+    pub(crate) fn truncated_for(self, dtype: DType) -> Self {
+        match self {
+            Self::Float(value) if dtype.is_integer() => Self::Float(value.trunc()),
+            _ => self,
+        }
+    }
+
     /// The element of `dtype` that has this value, in the first `dtype.size()` bytes.
     ///
     /// A float type rounds it, `Bool` tests it against zero, and an integer type must hold it

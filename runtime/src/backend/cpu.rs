@@ -72,6 +72,14 @@ enum Work {
     Interpreted(Plan, SmallVec<[Arc<Kernel>; 1]>),
 }
 
+fn has_native_loop(builtin: &Builtin<View>) -> bool {
+    match builtin {
+        Builtin::Elementwise(operation) => Engine::has_elementwise(operation),
+        Builtin::Reduce(_) | Builtin::Indexed(_) | Builtin::Sort(_) => false,
+        _ => true,
+    }
+}
+
 impl Cpu {
     fn kernel(&self, dispatch: &Dispatch) -> Result<Arc<Kernel>> {
         let device = (&self.profile.target, &self.counters);
@@ -112,7 +120,7 @@ impl Backend for Cpu {
         // Both test settings are about the WGSL forms of the built-in operations.
         let wants_wgsl = *check || target.withhold_scan_tiles != 0;
         Ok(Arc::new(match op {
-            Op::Builtin(builtin) if !wants_wgsl => Work::Native(builtin.clone()),
+            Op::Builtin(builtin) if !wants_wgsl && has_native_loop(builtin) => Work::Native(builtin.clone()),
             _ => {
                 let plan = op.plan(target, operands, *max_allocation)?;
                 let kernels = plan.dispatches.iter().map(|dispatch| self.kernel(dispatch));
@@ -171,6 +179,10 @@ impl CpuEncoder {
                 }
                 Builtin::Scan { dst, src, spec } => engine.scan(operands, dst, src, *spec),
                 Builtin::Matmul { dst, a, b, dtype } => engine.matmul(operands, dst, a, b, *dtype),
+                Builtin::Elementwise(operation) => engine.elementwise(operands, operation),
+                Builtin::Reduce(_) | Builtin::Indexed(_) | Builtin::Sort(_) => {
+                    return Err(error!(Runtime, "internal error: no native loop for {builtin:?}"));
+                }
             }
         };
         outcome.map_err(convert)

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wycl_shaders::{DType, Memory, View};
 
 use crate::dims::byte_size;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, axis_error, ensure, error};
 
 const MAX_RANK: usize = 32;
 
@@ -86,13 +86,52 @@ impl Layout {
     }
 
     pub fn check_axis(&self, axis: usize) -> Result<usize> {
+        match axis < self.shape.len() {
+            true => Ok(axis),
+            false => Err(axis_error!("the shape {:?} has no axis {axis}", self.shape)),
+        }
+    }
+
+    /// Puts the axes of a contiguous layout in the order in memory that they have in `model`.
+    pub fn follow(&mut self, model: &Self) {
+        if model.is_contiguous() || model.may_repeat() {
+            return;
+        }
+        let mut order: Shape = (0..self.shape.len()).rev().collect();
+        order.sort_by_key(|&axis| model.strides[axis].unsigned_abs());
+        order.into_iter().fold(1, |stride, axis| {
+            self.strides[axis] = stride;
+            stride * self.shape[axis] as isize
+        });
+    }
+
+    /// The same elements, in row-major order, in `shape` of their number; if strides can do that.
+    pub fn reshaped(&self, shape: &[usize], dtype: DType) -> Result<Option<Self>> {
+        let mut layout = Self::contiguous(shape, self.offset, dtype)?;
         ensure!(
-            axis < self.shape.len(),
+            shape.iter().product::<usize>() == self.shape.iter().product(),
             Invalid,
-            "the shape {:?} has no axis {axis}",
+            "cannot reshape {:?} to {shape:?}",
             self.shape
         );
-        Ok(axis)
+        if self.is_contiguous() {
+            return Ok(Some(layout));
+        }
+        let mut old = self.moving_axes().rev();
+        // The elements that are left of a run with one stride.
+        let (mut left, mut stride) = (1, 0);
+        for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1) {
+            while left % shape[axis] != 0 {
+                match old.next() {
+                    Some(next) if left == 1 => (left, stride) = next,
+                    Some((len, next)) if next == stride * left as isize => left *= len,
+                    _ => return Ok(None),
+                }
+            }
+            layout.strides[axis] = stride;
+            (left, stride) = (left / shape[axis], stride * shape[axis] as isize);
+        }
+        Ok(Some(layout))
     }
 
     pub fn broadcast_to(&self, shape: &[usize], dtype: DType) -> Result<Self> {

@@ -1,8 +1,19 @@
 //! Tensors: strided views of a buffer, with the tuned operations.
 
+mod creation;
+mod elementwise;
+mod formula;
+mod index;
+mod joining;
 mod layout;
+mod lookup;
 mod ops;
+mod products;
+mod random;
 mod raw;
+mod sets;
+mod sorting;
+mod statistics;
 mod views;
 
 use std::fmt;
@@ -11,7 +22,12 @@ use std::sync::Arc;
 use wycl_shaders::DType;
 use wycl_wgsl::ElementType;
 
+pub use formula::Input;
+pub use index::Index;
 pub use ops::Scan;
+pub use random::Random;
+pub use sets::Unique;
+pub use statistics::Statistic;
 
 use self::layout::Layout;
 use crate::buffer::{Buffer, Operand, RawAccess, new_resource, resource_with};
@@ -25,6 +41,7 @@ use crate::kernel::{Arg, Passed};
 use crate::memory::Memory;
 use crate::queue::{CommandGroup, Event, Queue};
 use crate::region::Footprint;
+use crate::scalar::Scalar;
 
 /// A view with more runs than this declares its bounding range, which is cheaper to track.
 const MAX_TRACKED_RUNS: u64 = 4096;
@@ -57,7 +74,7 @@ impl sealed::Home for Device {
 /// An array of up to 32 dimensions: a type, a shape, strides and an offset over a buffer.
 ///
 /// Views and clones share their elements. An operation is submitted to the queue of its first
-/// tensor and ordered by the bytes that it uses, like any command; only [`Tensor::to_vec`] waits.
+/// tensor and ordered by the bytes that it uses, like any command; only those that say so wait.
 /// A thread that is recording a graph for the device records its tensor operations too.
 #[derive(Clone)]
 pub struct Tensor {
@@ -78,6 +95,11 @@ impl Tensor {
             layout,
             queue: home.queue()?,
         })
+    }
+
+    /// Zeros for the result of an operation on this tensor.
+    fn blank(&self, dtype: DType, shape: &[usize]) -> Result<Self> {
+        Self::zeros(&self.queue, dtype, shape).inspect(|new| new.set_label(self.label()))
     }
 
     /// A contiguous tensor with a copy of `data`, which lists its elements in row-major order.
@@ -134,6 +156,14 @@ impl Tensor {
         let mut values: Vec<T> = zeroed_vec(self.len())?;
         self.read_into_zeros(bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
+    }
+
+    /// Waits for its only element.
+    pub fn item(&self) -> Result<Scalar> {
+        ensure!(self.len() == 1, Invalid, "the shape {:?} is not one number", self.shape());
+        let mut bytes = [0; 16];
+        self.read_into_zeros(&mut bytes[..self.dtype.size()])?;
+        Ok(Scalar::from_bytes(self.dtype, bytes))
     }
 
     /// As [`Tensor::to_vec`], into `out`, which holds as many zero bytes.

@@ -2,7 +2,7 @@
 //!
 //! An output may overlap the inputs: the result is as if they had been read in full first.
 
-use wycl_shaders::{ScanOp, ScanSpec};
+use wycl_shaders::{DType, ScanOp, ScanSpec};
 
 use super::Tensor;
 use super::layout::{Shape, common_shape};
@@ -60,6 +60,18 @@ pub(super) fn check_same_dtype(operation: &str, a: &Tensor, b: &Tensor) -> Resul
     Ok(())
 }
 
+/// Whether the kernels of scan and matmul take `dtype`.
+pub(super) fn is_plain(dtype: DType) -> bool {
+    !matches!(dtype, DType::Bool | DType::BF16 | DType::C64 | DType::C128)
+}
+
+fn check_plain(operation: &str, dtype: DType, other: &str) -> Result<()> {
+    match is_plain(dtype) {
+        true => Ok(()),
+        false => Err(type_error!("{operation} does not take {dtype}; `{other}` does")),
+    }
+}
+
 pub(super) fn check_output(operation: &str, out: &Tensor, shape: &[usize]) -> Result<()> {
     ensure!(
         out.shape() == shape,
@@ -71,16 +83,16 @@ pub(super) fn check_output(operation: &str, out: &Tensor, shape: &[usize]) -> Re
 }
 
 /// The operands of a product as stacks of matrices of one depth.
-struct Product {
-    a: Tensor,
-    b: Tensor,
+pub(super) struct Product {
+    pub a: Tensor,
+    pub b: Tensor,
     /// The shape of the result, without the axis that a vector operand would give it.
-    shape: Shape,
+    pub shape: Shape,
     dropped_axes: [Option<usize>; 2],
 }
 
 impl Product {
-    fn new(a: &Tensor, b: &Tensor) -> Result<Self> {
+    pub fn new(a: &Tensor, b: &Tensor) -> Result<Self> {
         check_same_dtype("matmul", a, b)?;
         let mismatch = |why| {
             error!(
@@ -127,8 +139,9 @@ impl Product {
         })
     }
 
-    fn write_to(&self, group: &mut CommandGroup, out: &Tensor) -> Result<()> {
+    pub fn write_to(&self, group: &mut CommandGroup, out: &Tensor) -> Result<()> {
         check_same_dtype("matmul", &self.a, out)?;
+        check_plain("the matmul command", out.dtype, "Tensor::matmul")?;
         check_output("matmul", out, &self.shape)?;
         let mut dst = out.output()?;
         for axis in self.dropped_axes.into_iter().flatten() {
@@ -178,6 +191,7 @@ impl CommandGroup {
     /// The command of [`Tensor::scan_into`].
     pub fn scan(&mut self, src: &Tensor, scan: Scan, dst: &Tensor) -> Result<()> {
         check_same_dtype("scan", src, dst)?;
+        check_plain("scan", src.dtype, "Tensor::cumulative")?;
         check_output("scan", dst, src.shape())?;
         let axis = src
             .layout
@@ -217,7 +231,7 @@ impl Tensor {
 
     /// A new contiguous tensor with a copy of the elements.
     pub fn copy(&self) -> Result<Self> {
-        let out = Self::zeros(&self.queue, self.dtype, self.shape())?;
+        let out = self.blank(self.dtype, self.shape())?;
         self.copy_to(&out).map(|_| out)
     }
 
@@ -230,29 +244,20 @@ impl Tensor {
         }
     }
 
+    pub(super) fn contiguous_as(&self, dtype: DType) -> Result<Self> {
+        let out = self.blank(dtype, self.shape())?;
+        out.assign(self).map(|_| out)
+    }
+
     /// A new tensor with the running results. Integers wrap. The last bits of a float sum or
     /// product can differ between runs.
     pub fn scan(&self, scan: Scan) -> Result<Self> {
-        let out = Self::zeros(&self.queue, self.dtype, self.shape())?;
+        let out = self.blank(self.dtype, self.shape())?;
         self.scan_into(scan, &out).map(|_| out)
     }
 
     /// As [`Tensor::scan`], into `dst`, which may be this tensor or overlap it.
     pub fn scan_into(&self, scan: Scan, dst: &Self) -> Result<Event> {
         self.submit(|group| group.scan(self, scan, dst))
-    }
-
-    /// A new tensor with the matrix product, by NumPy's rules: leading axes are batches and
-    /// broadcast, and an operand with one axis is a vector. Transposed views need no copy.
-    pub fn matmul(&self, other: &Self) -> Result<Self> {
-        let product = Product::new(self, other)?;
-        let out = Self::zeros(&self.queue, self.dtype, &product.shape)?;
-        self.submit(|group| product.write_to(group, &out))
-            .map(|_| out)
-    }
-
-    /// As [`Tensor::matmul`], into `dst`, which may overlap the operands.
-    pub fn matmul_into(&self, other: &Self, dst: &Self) -> Result<Event> {
-        self.submit(|group| group.matmul(self, other, dst))
     }
 }

@@ -1,9 +1,9 @@
-//! Other views of the same elements. None of these copies or submits anything.
+//! Other views of the same elements. But for `reshape_or_copy`, none submits anything.
 
 use std::ops::{Bound, RangeBounds};
 
 use super::Tensor;
-use super::layout::{Layout, check_shape};
+use super::layout::{Layout, Shape, check_shape};
 use crate::error::{Result, ensure, error};
 
 impl Tensor {
@@ -16,21 +16,91 @@ impl Tensor {
         }
     }
 
-    /// The elements of a contiguous tensor in another shape.
+    /// The elements, in row-major order, in another shape. `Invalid` if that would take a copy.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        let layout = Layout::contiguous(shape, self.offset(), self.dtype)?;
-        ensure!(
-            shape.iter().product::<usize>() == self.len(),
-            Invalid,
-            "cannot reshape {:?} to {shape:?}",
-            self.shape()
-        );
-        ensure!(
-            self.is_contiguous(),
-            Invalid,
-            "cannot reshape {self:?} in place; use contiguous() first"
-        );
+        let layout = self.layout.reshaped(shape, self.dtype)?;
+        let refusal = || error!(Invalid, "cannot reshape {self:?} in place; use contiguous() first");
+        Ok(self.with_layout(layout.ok_or_else(refusal)?))
+    }
+
+    /// As [`Tensor::reshape`], but it submits a copy where that fails.
+    pub fn reshape_or_copy(&self, shape: &[usize]) -> Result<Self> {
+        match self.layout.reshaped(shape, self.dtype)? {
+            Some(layout) => Ok(self.with_layout(layout)),
+            None => self.copy()?.reshape(shape),
+        }
+    }
+
+    pub(super) fn flatten(&self) -> Result<Self> {
+        self.reshape_or_copy(&[self.len()])
+    }
+
+    /// With a new axis of length one before `axis`.
+    pub fn insert_axis(&self, axis: usize) -> Result<Self> {
+        let mut layout = self.layout.clone();
+        if axis != layout.shape.len() {
+            layout.check_axis(axis)?;
+        }
+        layout.insert_axis(axis);
+        check_shape(&layout.shape, self.dtype).map(|()| self.with_layout(layout))
+    }
+
+    /// Without `axes`, which have the length one.
+    pub fn remove_axes(&self, axes: &[usize]) -> Result<Self> {
+        let mut layout = self.layout.clone();
+        for (number, &axis) in axes.iter().enumerate() {
+            let len = self.shape()[layout.check_axis(axis)?];
+            ensure!(len == 1, Invalid, "cannot remove axis {axis}, whose length is {len}");
+            ensure!(!axes[..number].contains(&axis), Invalid, "the axis {axis} is named twice");
+        }
+        for axis in (0..self.shape().len()).rev().filter(|axis| axes.contains(axis)) {
+            layout.shape.remove(axis);
+            layout.strides.remove(axis);
+        }
         Ok(self.with_layout(layout))
+    }
+
+    /// Without those leading axes of length one that it has beyond `rank`.
+    pub(super) fn with_rank_at_most(&self, rank: usize) -> Self {
+        let mut layout = self.layout.clone();
+        while layout.shape.len() > rank && layout.shape[0] == 1 {
+            layout.shape.remove(0);
+            layout.strides.remove(0);
+        }
+        self.with_layout(layout)
+    }
+
+    /// With the axis `from` at `to`, and the others in their order.
+    pub fn move_axis(&self, from: usize, to: usize) -> Result<Self> {
+        let mut order: Shape = (0..self.shape().len()).collect();
+        order.remove(self.layout.check_axis(from)?);
+        order.insert(self.layout.check_axis(to)?, from);
+        self.permute(&order)
+    }
+
+    /// The real parts; for a type that is not complex, the tensor itself.
+    pub fn real(&self) -> Self {
+        self.part(0)
+    }
+
+    /// The imaginary parts, if the type is complex.
+    pub fn imag(&self) -> Option<Self> {
+        self.parts().nth(1)
+    }
+
+    /// The real parts, and any imaginary ones.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Self> {
+        (0..=usize::from(self.dtype.is_complex())).map(|part| self.part(part))
+    }
+
+    fn part(&self, part: usize) -> Self {
+        let mut view = self.clone();
+        if self.dtype.is_complex() {
+            view.dtype = self.dtype.real();
+            view.layout.offset = 2 * self.offset() + if self.is_empty() { 0 } else { part };
+            view.layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(2));
+        }
+        view
     }
 
     /// The axes in another order: axis `i` of the result is `axes[i]` of this tensor.
