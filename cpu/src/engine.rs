@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
-use wycl_shaders::{Aspect, DType, ScanSpec, Target, Vendor, View};
+use wycl_shaders::{Aspect, DType, Elementwise, ScanSpec, Target, Vendor, View};
 
 use crate::lanes::{MAX_LANES, SUBGROUP};
 use crate::machine::{self, MAX_BINDING_BYTES};
@@ -153,6 +153,20 @@ impl Engine {
         let (a, b) = (Array::new(operands, a)?, Array::new(operands, b)?);
         // SAFETY: the caller's promise.
         contain(|| unsafe { native::matmul(self, &dst, &a, &b, dtype) })
+    }
+
+    /// Whether [`Engine::elementwise`] takes `operation`. Any other must run as WGSL.
+    pub fn has_elementwise(operation: &Elementwise<View>) -> bool {
+        native::is_native(&operation.expression)
+    }
+
+    /// Evaluates a formula.
+    ///
+    /// # Safety
+    /// As for [`Engine::copy`].
+    pub unsafe fn elementwise(&self, operands: &[Bytes], operation: &Elementwise<View>) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { native::elementwise(self, operands, operation) })
     }
 }
 

@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
 use smallvec::{SmallVec, smallvec};
-use wycl::{Scalar, Tensor};
+use wycl::{Input, Scalar, Tensor};
 
 use crate::error::{Error, Result, expected, value_error};
 use crate::numpy::numpy;
@@ -21,7 +21,11 @@ fn python_number(object: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
         Scalar::Bool(value.is_true())
     } else if object.is_instance_of::<PyInt>() {
         let small = object.extract::<i64>().map(i128::from);
-        Scalar::Int(small.or_else(|_| object.extract())?)
+        // Only a float type can hold what is larger still.
+        match small.or_else(|_| object.extract()) {
+            Ok(value) => Scalar::Int(value),
+            Err(_) => Scalar::Float(object.extract()?),
+        }
     } else if let Ok(value) = object.cast::<PyFloat>() {
         Scalar::Float(value.value())
     } else if let Ok(value) = object.cast::<PyComplex>() {
@@ -81,6 +85,31 @@ impl<'a, 'py> FromPyObject<'a, 'py> for ArrayOrScalar<'a> {
         let wanted = "a wycl array or a number (asarray converts other arrays)";
         (number(&object)?.map(Self::Scalar)).ok_or_else(|| expected(wanted, &object))
     }
+}
+
+impl<'a> ArrayOrScalar<'a> {
+    pub fn input(self) -> Input<'a> {
+        match self {
+            Self::Array(tensor) => Input::Tensor(tensor),
+            Self::Scalar(value) => Input::Scalar(value),
+        }
+    }
+
+    /// The array, or one with no axes in the type that the number takes beside `other`.
+    pub fn beside(self, other: &Tensor) -> wycl::Result<Tensor> {
+        match self {
+            Self::Array(tensor) => Ok(tensor.clone()),
+            Self::Scalar(value) => {
+                let dtype = other.device().result_type(&[other.dtype()], &[value])?;
+                Tensor::full(other.queue(), dtype, &[], value)
+            }
+        }
+    }
+}
+
+/// The argument `name`, which may not be negative.
+pub fn count(name: &str, value: impl TryInto<usize> + std::fmt::Display + Copy) -> Result<usize> {
+    (value.try_into()).map_err(|_| value_error(format!("{name} is a count, unlike {value}")))
 }
 
 pub fn is_sequence(object: &Bound<'_, PyAny>) -> bool {

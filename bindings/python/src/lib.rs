@@ -29,15 +29,16 @@ mod prelude {
     pub use wycl::{DType, Scalar, Tensor};
 
     pub(crate) use crate::add_functions;
-    pub use crate::arguments::{ArrayOrScalar, Arrays, Ints, ScalarArg, Shape};
+    pub use crate::arguments::{ArrayOrScalar, Arrays, Ints, ScalarArg, Shape, count, is_sequence};
     pub use crate::call::run;
     pub use crate::dtype::DTypeArg;
     pub use crate::error::{Error, Result, index_error, type_error, value_error};
     pub use crate::runtime::QueueArg;
     pub use crate::tensor::array::Array;
+    pub use crate::tensor::axes::{axes_of, axis_of, flattened, only_axis, with_axes};
     pub use crate::tensor::convert::to_tensor;
     pub use crate::tensor::place::{Order, Place, UsmType};
-    pub use crate::tensor::results::{Out, named_tuple, new_array, with_out};
+    pub use crate::tensor::results::{Out, delivered, named_tuple, new_array, with_out};
 }
 
 // Views of NumPy's memory and the caches of queues count on the GIL.

@@ -4,14 +4,17 @@
 
 mod copy;
 mod element;
+mod elementwise;
 mod fill;
 mod layout;
 mod matmul;
 mod products;
 mod scan;
+mod strips;
 mod sweeps;
 
 pub(crate) use copy::copy;
+pub(crate) use elementwise::{elementwise, is_native};
 pub(crate) use fill::fill;
 pub(crate) use layout::Array;
 pub(crate) use matmul::matmul;

@@ -109,7 +109,7 @@ impl Tensor {
 
     /// A matrix with ones on the diagonal `k`, which lies above the main one if `k` is positive.
     pub fn eye(home: &impl Home, dtype: DType, [rows, columns]: [usize; 2], k: isize) -> Result<Self> {
-        let out = Self::zeros(home, dtype, &[rows, columns])?;
+        let out = Self::full(home, dtype, &[rows, columns], 0)?;
         let (row, column) = (k.min(0).unsigned_abs(), k.max(0).unsigned_abs());
         let len = rows.saturating_sub(row).min(columns.saturating_sub(column));
         if len > 0 {

@@ -109,7 +109,7 @@ impl Layout {
     pub fn reshaped(&self, shape: &[usize], dtype: DType) -> Result<Option<Self>> {
         let mut layout = Self::contiguous(shape, self.offset, dtype)?;
         ensure!(
-            shape.iter().product::<usize>() == self.shape.iter().product(),
+            shape.iter().product::<usize>() == self.shape.iter().product::<usize>(),
             Invalid,
             "cannot reshape {:?} to {shape:?}",
             self.shape

@@ -10,7 +10,6 @@ use super::layout::Layout;
 use super::{Statistic, Tensor};
 use crate::engine::Command;
 use crate::error::{Result, ensure, error, type_error};
-use crate::graph::recording_queue;
 use crate::op::Builtin;
 use crate::queue::CommandKind;
 use crate::queue::draft::Action;
@@ -116,7 +115,7 @@ impl Lookup {
         let mut verdict = None;
         if !distances.is_empty() && picks.iter().any(|picks| !picks.are_trusted) {
             let least = distances.reduce_all(Statistic::Min)?;
-            if table.is_recording() {
+            if table.is_recorded() {
                 least.fail_if_negative()?;
                 verdict = Some(least);
             } else if least.whole_number()? < 0 {
@@ -175,10 +174,6 @@ impl Lookup {
 }
 
 impl Tensor {
-    pub(super) fn is_recording(&self) -> bool {
-        recording_queue(&self.queue).is_some()
-    }
-
     /// Waits for its only element, an integer.
     pub(super) fn whole_number(&self) -> Result<i128> {
         self.item()?.whole().ok_or_else(|| type_error!("{} is not an integer type", self.dtype))

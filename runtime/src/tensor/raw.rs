@@ -37,6 +37,11 @@ impl Tensor {
         !self.layout.may_repeat()
     }
 
+    /// Whether this thread's operations on it go into a graph.
+    pub fn is_recorded(&self) -> bool {
+        crate::graph::recording_queue(&self.queue).is_some() || self.queue.is_recording()
+    }
+
     /// A number that all views of its storage share, zero at first.
     pub fn label(&self) -> u8 {
         self.resource.label.load(Ordering::Relaxed)

@@ -24,7 +24,7 @@ impl Tensor {
     /// Refuses to record a function whose result has a shape that depends on data.
     pub(super) fn check_may_count(&self) -> Result<()> {
         ensure!(
-            !self.is_recording(),
+            !self.is_recorded(),
             Invalid,
             "a graph cannot hold a result whose shape depends on data; `select` (in Python, `where`) \
              and a count of nonzero elements leave the count on the device"

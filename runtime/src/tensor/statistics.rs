@@ -37,6 +37,8 @@ pub enum Statistic {
     CountNonzero,
     /// The logarithm of the sum of the exponentials.
     LogSumExp,
+    /// The root of the sum of the squares, with no overflow on the way.
+    Norm,
 }
 
 /// The type of a sum or product of `dtype` for which none is asked.
@@ -154,6 +156,23 @@ impl<'a> Lines<'a> {
         formula.evaluate()
     }
 
+    fn norm(&self) -> Result<Tensor> {
+        let wide = carrier(self.float());
+        let magnitude = |terms: &mut Expression, x| {
+            let x = terms.cast(x, wide);
+            terms.unary(Unary::Abs, x)
+        };
+        let greatest = self.fold(ScanOp::Max, wide.real(), None, |terms, x, _| magnitude(terms, x))?;
+        let is_usable = Tensor::binary(Binary::LogicalAnd, &greatest.unary(Unary::IsFinite)?, &greatest)?;
+        let scale = is_usable.select(&greatest, 1)?;
+        let sums = self.fold(ScanOp::Sum, wide.real(), Some(&scale), |terms, x, scale| {
+            let x = magnitude(terms, x);
+            let scaled = terms.binary(Binary::Divide, x, scale);
+            terms.unary(Unary::Square, scaled)
+        })?;
+        Tensor::binary(Binary::Multiply, &sums.unary(Unary::Sqrt)?, &scale)?.in_dtype(self.float().real())
+    }
+
     fn log_sum_exp(&self) -> Result<Tensor> {
         let wide = carrier(self.float());
         if self.len == 0 {
@@ -189,6 +208,7 @@ impl Tensor {
                 terms.cast(is_nonzero, DType::I64)
             }),
             Statistic::LogSumExp => lines.log_sum_exp(),
+            Statistic::Norm => lines.norm(),
         };
         result?.remove_axes(axes)
     }
@@ -250,14 +270,7 @@ impl Tensor {
                 let op = if dtype == DType::Bool && op == ScanOp::Sum { ScanOp::Max } else { op };
                 body.assign(&source.cast(accumulator(dtype))?.scan(scan(op))?)?;
             }
-            (DType::C64 | DType::C128, ScanOp::Product) => {
-                // Each round doubles the number of factors in every element.
-                let len = self.shape()[axis];
-                for reach in (0..usize::BITS).map(|round| 1 << round).take_while(|&reach| reach < len) {
-                    let (earlier, later) = (body.slice(axis, ..len - reach)?, body.slice(axis, reach..)?);
-                    Self::binary_into(Binary::Multiply, &earlier, &later, &later)?;
-                }
-            }
+            (DType::C64 | DType::C128, ScanOp::Product) => body.accumulate(Binary::Multiply, axis)?,
             _ => {
                 for (source, body) in source.parts().zip(body.parts()) {
                     source.scan_into(scan(op), &body)?;
@@ -265,5 +278,16 @@ impl Tensor {
             }
         }
         Ok(out)
+    }
+
+    /// Scans in place by an associative function. Each round doubles what an element has taken in.
+    #[doc(hidden)]
+    pub fn accumulate(&self, function: Binary, axis: usize) -> Result<()> {
+        let len = self.shape()[self.layout.check_axis(axis)?];
+        for reach in (0..usize::BITS).map(|round| 1 << round).take_while(|&reach| reach < len) {
+            let (earlier, later) = (self.slice(axis, ..len - reach)?, self.slice(axis, reach..)?);
+            Self::binary_into(function, &earlier, &later, &later)?;
+        }
+        Ok(())
     }
 }

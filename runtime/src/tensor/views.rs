@@ -190,6 +190,12 @@ impl Tensor {
         Ok(self.with_layout(self.layout.broadcast_to(shape, self.dtype)?))
     }
 
+    /// Each of `tensors` in the shape that they all broadcast to.
+    pub fn broadcast_together(tensors: &[Self]) -> Result<Vec<Self>> {
+        let shape = super::formula::broadcast_shape(tensors.iter().map(Self::shape))?;
+        tensors.iter().map(|x| x.broadcast_to(&shape)).collect()
+    }
+
     /// Any view of the same storage. `strides` and `offset` count elements, as [`Tensor::strides`]
     /// and [`Tensor::offset`] do.
     pub fn as_strided(&self, shape: &[usize], strides: &[isize], offset: usize) -> Result<Self> {

@@ -32,19 +32,6 @@ impl From<Tensor> for Array {
 }
 
 impl Array {
-    /// Waits for the value of its only element.
-    fn only_element(&self, py: Python<'_>) -> Result<Scalar> {
-        if self.0.len() != 1 {
-            let shape = PyTuple::new(py, self.0.shape())?;
-            return Err(value_error(format!(
-                "an array of shape {shape} is not one number"
-            )));
-        }
-        let (dtype, mut bytes) = (self.0.dtype(), [0; 16]);
-        run(py, || self.0.read_into_zeros(&mut bytes[..dtype.size()]))?;
-        Ok(Scalar::from_bytes(dtype, bytes))
-    }
-
     /// Its only element, converted by the Python type `T`.
     fn converted<'py, T: pyo3::PyTypeInfo>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
         if self.0.len() != 1 {
@@ -161,7 +148,7 @@ impl Array {
 
     /// Waits for its only element, and returns it as a Python number.
     fn item(&self, py: Python<'_>) -> Result<ScalarArg> {
-        self.only_element(py).map(ScalarArg)
+        run(py, || self.0.item()).map(ScalarArg)
     }
 
     /// Waits for its elements, and returns them as nested lists of Python numbers.
@@ -175,7 +162,7 @@ impl Array {
     }
 
     fn __bool__(&self, py: Python<'_>) -> Result<bool> {
-        Ok(self.only_element(py)?.to_bytes(DType::Bool)?[0] != 0)
+        Ok(self.item(py)?.0.to_bytes(DType::Bool)?[0] != 0)
     }
 
     fn __int__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {

@@ -117,19 +117,15 @@ fn stacked(items: &Bound<'_, PyAny>, dtype: Option<DType>, queue: &Queue) -> Res
     run(items.py(), || {
         let whole = Tensor::zeros(queue, dtype, &[&[parts.len()], shape].concat())?;
         for (index, part) in parts.iter().enumerate() {
-            assign(part, &whole.slice(0, index..=index)?)?;
+            whole.slice(0, index..=index)?.assign(part)?;
         }
         Ok(whole)
     })
 }
 
-fn assign(from: &Tensor, to: &Tensor) -> wycl::Result<()> {
-    from.copy_to(to).map(drop) // CAST
-}
-
 fn copied(x: &Tensor, dtype: DType, queue: &Queue, order: Order) -> wycl::Result<Tensor> {
     let copy = (order.like(x)).build(x.shape(), |shape| Tensor::zeros(queue, dtype, shape))?;
-    assign(&x.on(queue)?, &copy).map(|()| copy)
+    copy.assign(&x.on(queue)?).map(|_| copy)
 }
 
 /// `object` as a tensor on `queue`, which shares the elements of an array that has the type.

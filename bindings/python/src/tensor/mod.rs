@@ -1,6 +1,7 @@
 //! `wycl.tensor`.
 
 pub mod array;
+pub mod axes;
 pub mod convert;
 mod creation;
 mod elementwise;
@@ -29,7 +30,6 @@ pub fn define_tensor(module: &Bound<'_, PyModule>) -> PyResult<()> {
     exchange::register(module)?;
     indexing::register(module)?;
     manipulation::register(module)?;
-    operators::register(module)?;
     products::register(module)?;
     promotion::register(module)?;
     reductions::register(module)?;

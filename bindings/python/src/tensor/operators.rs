@@ -1,7 +1,134 @@
-//! Operators.
+//! Python's operators on arrays.
+
+use pyo3::basic::CompareOp;
+use wycl::{Binary, Input, Unary};
 
 use crate::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+fn apply(py: Python<'_>, function: Binary, a: Input<'_>, b: Input<'_>) -> Result<Array> {
+    new_array(py, || Tensor::binary(function, a, b))
+}
+
+impl Array {
+    fn update(&self, py: Python<'_>, function: Binary, other: &Bound<'_, PyAny>) -> Result<()> {
+        let other = other.extract::<ArrayOrScalar<'_>>()?.input();
+        run(py, || Tensor::binary_into(function, &self.0, other, self).map(drop))
+    }
+}
+
+// An operand that cannot be extracted gives `NotImplemented`.
+macro_rules! operators {
+    ($($forward:ident $reflected:ident $in_place:ident: $function:ident;)*) => {
+        #[pymethods]
+        impl Array {
+            $(
+                fn $forward(&self, py: Python<'_>, other: ArrayOrScalar<'_>) -> Result<Self> {
+                    apply(py, Binary::$function, Input::Tensor(self), other.input())
+                }
+
+                fn $reflected(&self, py: Python<'_>, other: ArrayOrScalar<'_>) -> Result<Self> {
+                    apply(py, Binary::$function, other.input(), Input::Tensor(self))
+                }
+
+                fn $in_place(&self, py: Python<'_>, other: &Bound<'_, PyAny>) -> PyResult<()> {
+                    Ok(self.update(py, Binary::$function, other)?)
+                }
+            )*
+        }
+    };
+}
+
+operators! {
+    __add__ __radd__ __iadd__: Add;
+    __sub__ __rsub__ __isub__: Subtract;
+    __mul__ __rmul__ __imul__: Multiply;
+    __truediv__ __rtruediv__ __itruediv__: Divide;
+    __floordiv__ __rfloordiv__ __ifloordiv__: FloorDivide;
+    __mod__ __rmod__ __imod__: Remainder;
+    __and__ __rand__ __iand__: BitwiseAnd;
+    __or__ __ror__ __ior__: BitwiseOr;
+    __xor__ __rxor__ __ixor__: BitwiseXor;
+    __lshift__ __rlshift__ __ilshift__: BitwiseLeftShift;
+    __rshift__ __rrshift__ __irshift__: BitwiseRightShift;
+}
+
+fn refuse_modulus(modulus: Option<&Bound<'_, PyAny>>) -> Result<()> {
+    modulus.map_or(Ok(()), |_| Err(type_error("a power of arrays takes no modulus")))
+}
+
+fn power(py: Python<'_>, base: &Array, exponent: ArrayOrScalar<'_>) -> Result<Array> {
+    match exponent {
+        ArrayOrScalar::Scalar(Scalar::Int(2)) if base.dtype() != DType::Bool => new_array(py, || base.unary(Unary::Square)),
+        _ => apply(py, Binary::Pow, Input::Tensor(base), exponent.input()),
+    }
+}
+
+#[pymethods]
+impl Array {
+    fn __pow__(&self, py: Python<'_>, other: ArrayOrScalar<'_>, modulus: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+        refuse_modulus(modulus)?;
+        power(py, self, other)
+    }
+
+    fn __rpow__(&self, py: Python<'_>, other: ArrayOrScalar<'_>, modulus: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+        refuse_modulus(modulus)?;
+        apply(py, Binary::Pow, other.input(), Input::Tensor(self))
+    }
+
+    fn __ipow__(&self, py: Python<'_>, other: &Bound<'_, PyAny>, _modulus: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+        Ok(self.update(py, Binary::Pow, other)?)
+    }
+
+    fn __matmul__(&self, py: Python<'_>, other: &Self) -> Result<Self> {
+        new_array(py, || self.matmul(other))
+    }
+
+    fn __rmatmul__(&self, py: Python<'_>, other: &Self) -> Result<Self> {
+        new_array(py, || other.matmul(self))
+    }
+
+    fn __imatmul__(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
+        Ok(run(py, || self.matmul_into(other, self).map(drop))?)
+    }
+
+    fn __richcmp__(&self, py: Python<'_>, other: &Bound<'_, PyAny>, op: CompareOp) -> Result<Py<PyAny>> {
+        let function = match op {
+            CompareOp::Lt => Binary::Less,
+            CompareOp::Le => Binary::LessEqual,
+            CompareOp::Eq => Binary::Equal,
+            CompareOp::Ne => Binary::NotEqual,
+            CompareOp::Gt => Binary::Greater,
+            CompareOp::Ge => Binary::GreaterEqual,
+        };
+        match other.extract::<ArrayOrScalar<'_>>() {
+            Ok(other) => Ok(Py::new(py, apply(py, function, Input::Tensor(self), other.input())?)?.into_any()),
+            // Python would go on to compare identities, and answer a question about values with False.
+            Err(error) if is_sequence(other) || other.hasattr("__array__")? => Err(error),
+            Err(_) => Ok(py.NotImplemented()),
+        }
+    }
+
+    fn __contains__(&self, py: Python<'_>, value: ArrayOrScalar<'_>) -> Result<bool> {
+        let found = run(py, || {
+            let is_equal = Tensor::binary(Binary::Equal, &self.0, value.input())?;
+            flattened(&is_equal)?.reduce(wycl::Statistic::Any, &[0])?.item()
+        });
+        Ok(found? == Scalar::Bool(true))
+    }
+
+    fn __neg__(&self, py: Python<'_>) -> Result<Self> {
+        new_array(py, || self.unary(Unary::Negative))
+    }
+
+    fn __pos__(&self, py: Python<'_>) -> Result<Self> {
+        new_array(py, || self.unary(Unary::Positive))
+    }
+
+    fn __abs__(&self, py: Python<'_>) -> Result<Self> {
+        new_array(py, || self.unary(Unary::Abs))
+    }
+
+    fn __invert__(&self, py: Python<'_>) -> Result<Self> {
+        new_array(py, || self.unary(Unary::BitwiseInvert))
+    }
 }

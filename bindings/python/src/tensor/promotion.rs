@@ -36,7 +36,7 @@ fn result_type(py: Python<'_>, arrays_and_dtypes: &Bound<'_, PyTuple>) -> Result
 /// The default, "safe", asks whether promotion leads there.
 #[pyfunction]
 #[pyo3(signature = (from_, to, /, *, casting="safe"))]
-fn can_cast(from_: &Bound<'_, PyAny>, to: DTypeArg, casting: &str) -> Result<bool> {
+pub fn can_cast(from_: &Bound<'_, PyAny>, to: DTypeArg, casting: &str) -> Result<bool> {
     let like = from_.cast::<Array>().ok().map(|x| &x.get().0);
     let place = Place::new(from_.py(), None, None, None, like)?;
     let (from, to) = (dtype_of(from_)?, to.0);

@@ -18,11 +18,26 @@ pub fn new_array(
 pub fn with_out<'py>(
     py: Python<'py>,
     out: Out<'py>,
-    compute: impl FnOnce(Option<&Tensor>) -> wycl::Result<Tensor> + Send,
+    compute: impl FnOnce(Option<&Tensor>) -> wycl::Result<Option<Tensor>> + Send,
 ) -> Result<Bound<'py, Array>> {
     let target = out.as_ref().map(|out| &out.get().0);
-    let result = run(py, || compute(target))?;
-    Ok(out.map_or_else(|| Bound::new(py, Array(result)), Ok)?)
+    match run(py, || compute(target))? {
+        Some(new) => Ok(Bound::new(py, Array(new))?),
+        None => Ok(out.expect("there was an output to write to")),
+    }
+}
+
+/// What `make` returns, or `out` once that has been copied to it.
+pub fn delivered<'py>(
+    py: Python<'py>,
+    name: &str,
+    out: Out<'py>,
+    make: impl FnOnce() -> wycl::Result<Tensor> + Send,
+) -> Result<Bound<'py, Array>> {
+    with_out(py, out, |out| match out {
+        Some(out) => make()?.deliver(name, out).map(|_| None),
+        None => make().map(Some),
+    })
 }
 
 /// A named tuple of arrays, whose class is made at its first use.
