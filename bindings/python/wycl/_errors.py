@@ -1,6 +1,6 @@
 """One exception class for each error code."""
 
-import builtins
+import builtins as _builtins
 
 
 class Error(Exception):
@@ -59,7 +59,7 @@ class KernelNotSupportedError(Error):
     """The device lacks something that the kernel needs."""
 
 
-class RuntimeError(Error, builtins.RuntimeError):
+class RuntimeError(Error, _builtins.RuntimeError):
     """The driver, the system or wycl failed, or the checking mode found a fault in a kernel."""
 
 
@@ -75,7 +75,7 @@ class NotReadyError(Error):
     """A call that does not wait would have had to."""
 
 
-class TimeoutError(Error, builtins.TimeoutError):
+class TimeoutError(Error, _builtins.TimeoutError):
     """A timed wait ran out."""
 
 

@@ -23,7 +23,8 @@ const FAMILIES: [(&str, u32); 13] = [
     ("err", 6),
 ];
 
-/// Rules about what wycl does not have: Python, a forked child's inherited objects, and recovery.
+/// The rule that pytest covers, and those about what wycl does not have: a forked child's inherited
+/// objects, and recovery.
 const NOT_PROMISED: [&str; 5] = ["HOST-15", "CTX-05", "ERR-04", "ERR-05", "ERR-06"];
 
 /// Sorts the rules as the contract does, and other groups of cases behind them.

@@ -1,8 +1,12 @@
 //! Platforms and contexts.
 
-use super::Device;
+use std::io::Write;
+
+use pyo3::types::PyTuple;
+
 use super::select::DeviceArg;
-use crate::error::exception;
+use super::{Device, interpreter};
+use crate::error::{exception, expected};
 use crate::prelude::*;
 
 /// The devices of one backend.
@@ -54,10 +58,10 @@ pub struct Context(pub wycl::Context);
 impl Context {
     #[new]
     #[pyo3(signature = (devices, *, error_handler=None))]
-    fn new(devices: Vec<DeviceArg>, error_handler: Option<Py<PyAny>>) -> Result<Self> {
+    fn new(devices: Vec<DeviceArg>, error_handler: Option<Bound<'_, PyAny>>) -> Result<Self> {
         let devices: Vec<_> = devices.into_iter().map(|device| device.0).collect();
         Ok(Self(match error_handler {
-            Some(handler) => wycl::Context::with_error_handler(&devices, calling(handler))?,
+            Some(handler) => wycl::Context::with_error_handler(&devices, calling(handler)?)?,
             None => wycl::Context::new(&devices)?,
         }))
     }
@@ -76,13 +80,26 @@ impl Context {
 }
 
 /// An error handler that calls `handler`.
-pub fn calling(handler: Py<PyAny>) -> impl Fn(wycl::Error) + Send + Sync + 'static {
-    move |error| {
-        Python::try_attach(|py| {
-            if let Err(raised) = exception(py, &error).and_then(|error| handler.call1(py, (error,)))
-            {
-                raised.write_unraisable(py, Some(handler.bind(py)));
+pub fn calling(handler: Bound<'_, PyAny>) -> Result<impl Fn(wycl::Error) + Send + Sync + use<>> {
+    if !handler.is_callable() {
+        return Err(expected("a function as the error handler", &handler));
+    }
+    let handler = handler.unbind();
+    Ok(move |error: wycl::Error| {
+        let delivered = interpreter::enter(|py| {
+            // A queue may be dropped while an exception is on its way.
+            let (pending, handler) = (PyErr::take(py), handler.bind(py));
+            let called = exception(py, &error)
+                .and_then(|error| interpreter::call(handler, &PyTuple::new(py, [error])?));
+            if let Err(raised) = called {
+                raised.write_unraisable(py, Some(handler));
+            }
+            if let Some(pending) = pending {
+                pending.restore(py);
             }
         });
-    }
+        if delivered.is_none() {
+            let _ = writeln!(std::io::stderr(), "wycl: error at exit: {error}");
+        }
+    })
 }

@@ -176,15 +176,6 @@ impl Device {
         default_queue(this).map(Queue)
     }
 
-    /// Waits for all its queues, as `Queue.wait` does for one.
-    fn synchronize(&self, py: Python<'_>) -> Result<()> {
-        let queues = Queue::all_on(py, &self.0);
-        run(py, move || {
-            let outcomes: Vec<_> = queues.iter().map(wycl::Queue::wait).collect();
-            outcomes.into_iter().collect()
-        })
-    }
-
     /// Prints its names, aspects and limits.
     fn print_device_info(this: &Bound<'_, Self>) -> PyResult<()> {
         (this

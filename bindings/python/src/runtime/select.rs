@@ -79,7 +79,7 @@ pub fn default_queue(device: &Bound<'_, PyAny>) -> Result<wycl::Queue> {
     }
     let DeviceArg(selected) = device.extract()?;
     let queue = run(py, || wycl::binding::default_queue(&selected))?;
-    queues.set_item(device, Queue::enrolled(py, queue.clone())?)?;
+    queues.set_item(device, Queue::enrolled(py, queue.clone()))?;
     Ok(queue)
 }
 

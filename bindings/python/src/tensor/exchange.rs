@@ -38,6 +38,12 @@ impl Array {
             )
             .into());
         }
+        if self.dtype() == DType::BF16 {
+            return Err(PyBufferError::new_err(
+                "bfloat16 cannot be exported; convert the array to float32 first",
+            )
+            .into());
+        }
         let (array, options) = (to_numpy(py, self)?, PyDict::new(py));
         // NumPy learned of versions in 2.1, along with `unstack`, and a producer may answer without one.
         if numpy(py)?.module.bind(py).hasattr("unstack")? {
