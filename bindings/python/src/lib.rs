@@ -3,6 +3,9 @@
 //! It defines its names straight in `wycl` and `wycl.tensor`, which is where `help` and `pickle`
 //! then look for them.
 
+// The macro behind `multiple-pymethods` names a system that this compiler does not know.
+#![allow(unexpected_cfgs)]
+
 mod arguments;
 mod call;
 mod dtype;

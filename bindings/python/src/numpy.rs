@@ -91,7 +91,9 @@ impl<'py> HostArray<'py> {
             object,
         };
         let Interface { two, flags, .. } = *array.interface();
-        if two != 2 || flags & C_CONTIGUOUS == 0 {
+        // For a structured dtype, NumPy leaves the flags of the struct empty.
+        let says_so = || (array.object.getattr("flags")?.getattr("c_contiguous")?).is_truthy();
+        if two != 2 || flags & C_CONTIGUOUS == 0 && !says_so()? {
             return Err(value_error("NumPy did not return a contiguous array"));
         }
         Ok(array)

@@ -145,7 +145,7 @@ def test_modules_and_constants(device):
 
 
 def test_ker_08_build_errors_and_aspects(device):
-    with pytest.raises(wycl.BuildError, match="2:"):
+    with pytest.raises(wycl.BuildError, match="line 2, column 4"):
         wycl.Kernel("\nfn (")
     kernel = storing("f64", "enable wgpu_f64;")
     assert (kernel.name, kernel.required_aspects) == ("main", ["fp64"])

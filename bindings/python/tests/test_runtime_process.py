@@ -114,21 +114,21 @@ def test_a_forked_child_works_or_says_why_not(device):
 @linux_only
 def test_memory_levels_off_when_only_the_queue_is_waited_for():
     grown = run_python("""
-        import resource, wycl
+        import os, wycl
         queue, buffer = wycl.Queue("host"), wycl.Buffer(shape=(100, 100), dtype="f4")
 
-        def peak_after(rounds):
+        def resident_after(rounds):
             for _ in range(rounds):
                 for _ in range(100):
                     queue.fill(buffer, 1)
                     queue.host_task(len, buffer.read((0, 0), (1, 1)))
                 queue.wait()
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-        warm = peak_after(20)
-        print(peak_after(200) - warm)
+        warm = resident_after(20)
+        print(resident_after(200) - warm)
     """)
-    assert int(grown) < 2048
+    assert int(grown) < 2 << 20
 
 
 def test_the_command():

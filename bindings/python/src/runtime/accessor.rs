@@ -55,7 +55,7 @@ pub fn mode_named(name: &str) -> Result<Mode> {
 /// A range of a buffer and a mode of using it, from `Buffer.read`, `write` or `read_write`.
 ///
 /// It does nothing until a command takes it, and that sees the range as an array of its own.
-#[pyclass(frozen, skip_from_py_object, module = "wycl")]
+#[pyclass(frozen, module = "wycl")]
 #[derive(Clone)]
 pub struct Accessor {
     pub range: AnyAccessor,

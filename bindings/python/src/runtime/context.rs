@@ -86,11 +86,12 @@ pub fn calling(handler: Bound<'_, PyAny>) -> Result<impl Fn(wycl::Error) + Send 
     }
     let handler = handler.unbind();
     Ok(move |error: wycl::Error| {
-        let delivered = interpreter::enter(|py| {
+        let delivered = interpreter::enter(|py, entering| {
             // A queue may be dropped while an exception is on its way.
             let (pending, handler) = (PyErr::take(py), handler.bind(py));
-            let called = exception(py, &error)
-                .and_then(|error| interpreter::call(handler, &PyTuple::new(py, [error])?));
+            let called = exception(py, &error).and_then(|error| {
+                interpreter::call(entering, handler, &PyTuple::new(py, [error])?)
+            });
             if let Err(raised) = called {
                 raised.write_unraisable(py, Some(handler));
             }

@@ -7,9 +7,10 @@ use wycl::binding::Mode;
 use wycl::mode::{Read, ReadWrite};
 use wycl::{HostTask, Required, TaskResult};
 
+use super::Queue;
 use super::accessor::{Accessor, store};
 use super::event::{Event, Events};
-use super::{Queue, interpreter};
+use super::interpreter::{self, Entering};
 use crate::error::expected;
 use crate::prelude::*;
 
@@ -30,14 +31,19 @@ enum Bytes {
 }
 
 struct Task {
-    /// `wycl._tasks.run`, with the user's function bound to it.
+    /// The user's function, wrapped by `wycl._tasks.task`.
     call: Py<PyAny>,
     accessors: Vec<(Accessor, Bytes)>,
 }
 
 impl Task {
     /// Returns the traceback if the function raised an exception.
-    fn attempt(&self, py: Python<'_>, task: &HostTask<'_>) -> Result<Option<String>> {
+    fn attempt(
+        &self,
+        py: Python<'_>,
+        entering: Entering,
+        task: &HostTask<'_>,
+    ) -> Result<Option<String>> {
         let mut arrays = vec![py.None().into_bound(py); self.accessors.len()];
         // Readers are closed first, so they may overlap writers. Writers stay open, so an overlap
         // of two, in which the copy of one would undo the other, is refused.
@@ -54,7 +60,7 @@ impl Task {
                 written.push((held, array.clone()));
             }
         }
-        let failure = interpreter::call(self.call.bind(py), &PyTuple::new(py, arrays)?)?;
+        let failure = interpreter::call(entering, self.call.bind(py), &PyTuple::new(py, arrays)?)?;
         if !failure.is_none() {
             return Ok(Some(failure.extract()?));
         }
@@ -66,8 +72,9 @@ impl Task {
 
     fn run(&self, task: &HostTask<'_>) -> TaskResult {
         IS_PREVIEW.set(task.is_preview());
-        let failure = interpreter::enter(|py| {
-            (self.attempt(py, task)).unwrap_or_else(|error| Some(PyErr::from(error).to_string()))
+        let failure = interpreter::enter(|py, entering| {
+            (self.attempt(py, entering, task))
+                .unwrap_or_else(|error| Some(PyErr::from(error).to_string()))
         });
         IS_PREVIEW.set(false);
         match failure.ok_or("the interpreter is exiting")? {

@@ -16,27 +16,27 @@ use crate::prelude::*;
 const GRACE: Duration = Duration::from_secs(2);
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
-/// The threads that found the interpreter open and do not have the GIL yet.
+/// The threads that found the interpreter open and have not reached the user's function yet.
 static ENTERING: AtomicUsize = AtomicUsize::new(0);
 static UNFINISHED: Mutex<Vec<Event>> = Mutex::new(Vec::new());
 
-/// Does `work` with the GIL, unless the interpreter is exiting.
-pub fn enter<T>(work: impl FnOnce(Python<'_>) -> T) -> Option<T> {
-    struct Entering;
-    impl Drop for Entering {
-        fn drop(&mut self) {
-            ENTERING.fetch_sub(1, SeqCst);
-        }
+/// While one lives, the exit waits.
+pub struct Entering(());
+
+impl Drop for Entering {
+    fn drop(&mut self) {
+        ENTERING.fetch_sub(1, SeqCst);
     }
+}
+
+/// Does `work` with the GIL, unless the interpreter is exiting.
+pub fn enter<T>(work: impl FnOnce(Python<'_>, Entering) -> T) -> Option<T> {
     ENTERING.fetch_add(1, SeqCst);
-    let entering = Entering;
+    let entering = Entering(());
     if IS_CLOSED.load(SeqCst) {
         return None;
     }
-    Python::try_attach(|py| {
-        drop(entering);
-        work(py)
-    })
+    Python::try_attach(|py| work(py, entering))
 }
 
 /// Calls a function that may still be running when the interpreter exits.
@@ -44,6 +44,7 @@ pub fn enter<T>(work: impl FnOnce(Python<'_>) -> T) -> Option<T> {
 /// Before 3.14, Python then ends the thread by `pthread_exit`, whose unwinding would abort the
 /// process at the first `catch_unwind`. The thread sleeps here instead, as it does in 3.14.
 pub fn call<'py>(
+    entering: Entering,
     function: &Bound<'py, PyAny>,
     arguments: &Bound<'py, PyTuple>,
 ) -> PyResult<Bound<'py, PyAny>> {
@@ -60,6 +61,7 @@ pub fn call<'py>(
     // SAFETY: the two conventions differ only in that the second lets the callee unwind.
     let call = unsafe { mem::transmute::<Call, MayUnwind>(PyObject_CallObject) };
     let on_unwinding = Sleep;
+    drop(entering);
     // SAFETY: we have the GIL and both objects. `black_box` hides the original declaration.
     let result = unsafe { hint::black_box(call)(function.as_ptr(), arguments.as_ptr()) };
     mem::forget(on_unwinding);
