@@ -8,6 +8,7 @@
 
 mod arguments;
 mod call;
+mod callback;
 mod dtype;
 mod error;
 mod numpy;

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyTuple, PyType};
 
+use crate::callback::call_python;
 use crate::error::{Result, value_error};
 
 /// The parts of NumPy that are used on hot paths.
@@ -65,7 +66,7 @@ impl<'py> HostArray<'py> {
     pub fn converted(object: &Bound<'py, PyAny>, dtype: &Bound<'py, PyAny>) -> Result<Self> {
         let py = object.py();
         let asarray = numpy(py)?.asarray.bind(py);
-        Self::of(asarray.call1((object, dtype, intern!(py, "C")))?)
+        Self::of(call_python(asarray, (object, dtype, intern!(py, "C")))?)
     }
 
     /// A new array of zeros, which `fill` is given before anybody else can see it.
@@ -76,7 +77,7 @@ impl<'py> HostArray<'py> {
     ) -> Result<Bound<'py, PyAny>> {
         let py = dtype.py();
         let zeros = numpy(py)?.zeros.bind(py);
-        let array = Self::of(zeros.call1((PyTuple::new(py, shape)?, dtype))?)?;
+        let array = Self::of(call_python(zeros, (PyTuple::new(py, shape)?, dtype))?)?;
         // SAFETY: the array is new, writable and ours alone.
         fill(unsafe { &mut *array.memory() })?;
         Ok(array.object)

@@ -74,6 +74,10 @@ def test_exit_outlasts_tasks_and_threads_that_never_end():
             while True:
                 time.sleep(0.0001)
 
+        class Endless:
+            def __array__(self, dtype=None, copy=None):
+                forever()
+
         def breed():
             queue.host_task(breed)
 
@@ -86,6 +90,7 @@ def test_exit_outlasts_tasks_and_threads_that_never_end():
         queue.host_task(breed)
         queue.host_task(print, depends_on=gate)
         threading.Thread(target=gate.wait, daemon=True).start()
+        threading.Thread(target=wycl.Buffer, args=[Endless()], daemon=True).start()
         time.slow = SlowToGo()
         print("done")
     """).split() == ["done"]

@@ -9,6 +9,7 @@ use super::accessor::{Accessor, DimsArg, mode_named, range_in};
 use super::element::Element;
 use super::event::Timeout;
 use super::host_access::HostAccess;
+use crate::callback::call_python;
 use crate::numpy::{HostArray, numpy};
 use crate::prelude::*;
 
@@ -250,7 +251,7 @@ impl Buffer {
                 self.storage.access(Mode::Read).read_into_zeros(bytes)
             })
         })?;
-        Ok(numpy(py)?.asarray.bind(py).call1((array, dtype))?)
+        Ok(call_python(numpy(py)?.asarray.bind(py), (array, dtype))?)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

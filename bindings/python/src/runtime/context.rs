@@ -2,10 +2,9 @@
 
 use std::io::Write;
 
-use pyo3::types::PyTuple;
-
 use super::select::DeviceArg;
 use super::{Device, interpreter};
+use crate::callback::call_python;
 use crate::error::{exception, expected};
 use crate::prelude::*;
 
@@ -89,9 +88,9 @@ pub fn calling(handler: Bound<'_, PyAny>) -> Result<impl Fn(wycl::Error) + Send 
         let delivered = interpreter::enter(|py, entering| {
             // A queue may be dropped while an exception is on its way.
             let (pending, handler) = (PyErr::take(py), handler.bind(py));
-            let called = exception(py, &error).and_then(|error| {
-                interpreter::call(entering, handler, &PyTuple::new(py, [error])?)
-            });
+            let argument = exception(py, &error);
+            drop(entering);
+            let called = argument.and_then(|error| call_python(handler, (error,)));
             if let Err(raised) = called {
                 raised.write_unraisable(py, Some(handler));
             }

@@ -6,6 +6,7 @@ use pyo3::types::PyTuple;
 use wycl::binding::ElementType;
 
 use crate::arguments::number;
+use crate::callback::call_python;
 use crate::dtype;
 use crate::error::expected;
 use crate::numpy::{HostArray, numpy};
@@ -64,7 +65,7 @@ impl Element {
         let (element, data) = match asked {
             Some(element) => (element, data.clone()),
             None => {
-                let array = numpy(py)?.asarray.bind(py).call1((data,))?;
+                let array = call_python(numpy(py)?.asarray.bind(py), (data,))?;
                 (array.getattr("dtype")?.extract()?, array)
             }
         };

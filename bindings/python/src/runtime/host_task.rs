@@ -11,6 +11,7 @@ use super::Queue;
 use super::accessor::{Accessor, store};
 use super::event::{Event, Events};
 use super::interpreter::{self, Entering};
+use crate::callback::call_python;
 use crate::error::expected;
 use crate::prelude::*;
 
@@ -60,7 +61,8 @@ impl Task {
                 written.push((held, array.clone()));
             }
         }
-        let failure = interpreter::call(entering, self.call.bind(py), &PyTuple::new(py, arrays)?)?;
+        drop(entering);
+        let failure = call_python(self.call.bind(py), PyTuple::new(py, arrays)?)?;
         if !failure.is_none() {
             return Ok(Some(failure.extract()?));
         }

@@ -1,12 +1,11 @@
 //! Calling Python from the runtime's threads, which go on while the interpreter exits.
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{hint, mem, thread};
 
-use pyo3::ffi::{PyObject, PyObject_CallObject};
-use pyo3::types::PyTuple;
 use wycl::{Event, Status};
 
 use super::lock;
@@ -39,36 +38,6 @@ pub fn enter<T>(work: impl FnOnce(Python<'_>, Entering) -> T) -> Option<T> {
     Python::try_attach(|py| work(py, entering))
 }
 
-/// Calls a function that may still be running when the interpreter exits.
-///
-/// Before 3.14, Python then ends the thread by `pthread_exit`, whose unwinding would abort the
-/// process at the first `catch_unwind`. The thread sleeps here instead, as it does in 3.14.
-pub fn call<'py>(
-    entering: Entering,
-    function: &Bound<'py, PyAny>,
-    arguments: &Bound<'py, PyTuple>,
-) -> PyResult<Bound<'py, PyAny>> {
-    type Call = unsafe extern "C" fn(*mut PyObject, *mut PyObject) -> *mut PyObject;
-    type MayUnwind = unsafe extern "C-unwind" fn(*mut PyObject, *mut PyObject) -> *mut PyObject;
-    struct Sleep;
-    impl Drop for Sleep {
-        fn drop(&mut self) {
-            loop {
-                thread::park();
-            }
-        }
-    }
-    // SAFETY: the two conventions differ only in that the second lets the callee unwind.
-    let call = unsafe { mem::transmute::<Call, MayUnwind>(PyObject_CallObject) };
-    let on_unwinding = Sleep;
-    drop(entering);
-    // SAFETY: we have the GIL and both objects. `black_box` hides the original declaration.
-    let result = unsafe { hint::black_box(call)(function.as_ptr(), arguments.as_ptr()) };
-    mem::forget(on_unwinding);
-    // SAFETY: the call returns a new reference, or null with an exception set.
-    unsafe { Bound::from_owned_ptr_or_err(function.py(), result) }
-}
-
 /// Makes the exit wait a little for `event`, whose command needs the interpreter.
 pub fn finish_before_exit(py: Python<'_>, event: &Event) {
     if event.node().is_some() {
@@ -79,12 +48,16 @@ pub fn finish_before_exit(py: Python<'_>, event: &Event) {
     if events.len() < events.capacity() {
         return;
     }
-    let mut kept = mem::take(&mut *events);
+    // A copy, since the exit may read the list while this thread is without the GIL.
+    let all = events.clone();
     drop(events);
-    py.detach(|| kept.retain(|event| event.status() < Status::Complete));
+    let has_ended = |event: &Event| event.status() >= Status::Complete;
+    #[expect(clippy::mutable_key_type, reason = "an event hashes by its identity")]
+    let ended: HashSet<_> = py.detach(|| all.into_iter().filter(has_ended).collect());
     let mut events = lock(py, &UNFINISHED);
-    events.reserve(2 * kept.len() + 16);
-    events.append(&mut kept);
+    events.retain(|event| !ended.contains(event));
+    let room = events.len() + 16;
+    events.reserve(room);
 }
 
 #[pyfunction]
