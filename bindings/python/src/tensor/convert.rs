@@ -6,6 +6,7 @@ use wycl::Queue;
 
 use super::place::with_axes_reversed;
 use crate::arguments::is_sequence;
+use crate::callback::call_python;
 use crate::numpy::{HostArray, numpy};
 use crate::prelude::*;
 
@@ -63,10 +64,7 @@ fn from_host(
     let is_array = object.is_instance(numpy.ndarray.bind(py))?;
     // With the type at hand, NumPy checks that each Python integer fits.
     let asked = dtype.filter(|&dtype| !is_array && dtype != DType::BF16);
-    let array = numpy
-        .asarray
-        .bind(py)
-        .call1((object, asked.map(DTypeArg)))?;
+    let array = call_python(numpy.asarray.bind(py), (object, asked.map(DTypeArg)))?;
     let dtype = match dtype {
         Some(dtype) => dtype,
         None => match array.getattr(intern!(py, "dtype"))?.extract()? {
@@ -218,7 +216,7 @@ fn asnumpy<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let py = x.py();
     match x.cast::<Array>() {
         Ok(array) => to_numpy(py, array.get()),
-        Err(_) => Ok(numpy(py)?.asarray.bind(py).call1((x,))?),
+        Err(_) => Ok(call_python(numpy(py)?.asarray.bind(py), (x,))?),
     }
 }
 
@@ -243,10 +241,7 @@ impl Array {
                 "copy=False, but NumPy can only have a copy of a wycl array",
             ));
         }
-        Ok(numpy(py)?
-            .asarray
-            .bind(py)
-            .call1((to_numpy(py, self)?, dtype))?)
+        Ok(call_python(numpy(py)?.asarray.bind(py), (to_numpy(py, self)?, dtype))?)
     }
 
     /// A copy on another device. On its own device, the same elements.

@@ -1,4 +1,5 @@
 //! Python's operators on arrays.
+#![allow(unsafe_op_in_unsafe_fn, reason = "pyo3's code for these slots, when a macro names them")]
 
 use pyo3::basic::CompareOp;
 use wycl::{Binary, Input, Unary};
