@@ -164,7 +164,11 @@ impl Engine {
     ///
     /// # Safety
     /// As for [`Engine::copy`].
-    pub unsafe fn elementwise(&self, operands: &[Bytes], operation: &Elementwise<View>) -> Result<(), Error> {
+    pub unsafe fn elementwise(
+        &self,
+        operands: &[Bytes],
+        operation: &Elementwise<View>,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
         contain(|| unsafe { native::elementwise(self, operands, operation) })
     }

@@ -1,7 +1,10 @@
 //! Device operations as plain data.
 
 use smallvec::SmallVec;
-use wycl_shaders::{DType, Elementwise, Extent, Indexed, Memory, Plan, Planner, Reduce, ScanSpec, Sort, Target, View};
+use wycl_shaders::{
+    DType, Elementwise, Extent, Indexed, Memory, Plan, Planner, Reduce, ScanSpec, Sort, Target,
+    View,
+};
 
 use crate::error::{Result, from_plan, from_wgsl};
 

@@ -12,9 +12,12 @@ pub mod scalar;
 mod target;
 mod view;
 
-pub use builtin::{Builtin, Indexed, Reduce, ScanOp, ScanSpec, Sort, copy, elementwise, fill, indexed, matmul, reduce, scan, sort};
-pub use expression::{Elementwise, Expression, Leaf, Node, Step};
+pub use builtin::{
+    Builtin, Indexed, Reduce, ScanOp, ScanSpec, Sort, copy, elementwise, fill, indexed, matmul,
+    reduce, scan, sort,
+};
 pub use dtype::{DType, Kind};
+pub use expression::{Elementwise, Expression, Leaf, Node, Step};
 pub use plan::{Binding, Dispatch, Memory, Plan, PlanError, Planner, Program, Shader};
 pub use scalar::{Binary, Signature, Unary};
 pub use target::{Aspect, Aspects, Target, Vendor};

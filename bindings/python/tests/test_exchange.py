@@ -68,11 +68,24 @@ def test_dlpack_both_ways(device, rng, dtype):
     np.testing.assert_array_equal(np.from_dlpack(x), expected, strict=True)
 
 
+@pytest.mark.skipif(not hasattr(np, "unstack"), reason="NumPy takes copy= from 2.1 on")
+def test_dlpack_without_a_copy_holds_writers_back(device):
+    x = xp.arange(3, device=device)
+    shared = np.from_dlpack(x, copy=False)
+    assert (shared.flags.writeable, (x + 1).tolist()) == (False, [1, 2, 3])
+    x += 5
+    with pytest.raises(wycl.WouldDeadlockError):
+        x.tolist()
+    assert shared.tolist() == [0, 1, 2]
+    del shared
+    assert x.tolist() == [5, 6, 7]
+
+
 def test_what_dlpack_cannot_do(device):
     x = xp.asarray([1, 2], device=device)
     assert xp.from_dlpack(x, copy=False) is x
     for refused in (
-        lambda: x.__dlpack__(copy=False),
+        lambda: x[::-1].__dlpack__(copy=False),
         lambda: x.__dlpack__(dl_device=(2, 0)),
         lambda: xp.from_dlpack(np.zeros(1), copy=False),
         lambda: xp.asarray([1], dtype=xp.bfloat16, device=device).__dlpack__(),

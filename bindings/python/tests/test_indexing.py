@@ -77,7 +77,7 @@ def test_masks_lists_and_truths(device):
     for index in ([], [2, 0], True, False, (a[:, 0] > 0, [1]), a > 99, np.int8(1), slice(-(2**70), 2**70)):
         assert_same(x[index], a[index])
     x[x % 2 == 0], a[a % 2 == 0] = -1.5, -1.5
-    x[1], a[1] = [[4, 3, 2, 1]], [[4, 3, 2, 1]]
+    x[1], a[1] = [[4, 3, 2, 1]], [4, 3, 2, 1]
     x[[2, 1, 0]], a[[2, 1, 0]] = x, a.copy()
     assert_same(x, a)
     assert [row.tolist() for row in x] == a.tolist()

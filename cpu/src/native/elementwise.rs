@@ -51,8 +51,16 @@ pub(crate) fn is_native(expression: &Expression) -> bool {
 
 /// # Safety
 /// No other thread may write the inputs or use the elements of the destination.
-pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &Elementwise<View>) -> Result<(), Error> {
-    let Elementwise { expression, inputs, dst } = operation;
+pub(crate) unsafe fn elementwise(
+    engine: &Engine,
+    memory: &[Bytes],
+    operation: &Elementwise<View>,
+) -> Result<(), Error> {
+    let Elementwise {
+        expression,
+        inputs,
+        dst,
+    } = operation;
     let unfit = || Error::Internal(format!("{operation:?} has no native loop"));
     let dst = Array::new(memory, dst)?;
     if !is_native(expression) || dst.width != expression.dtype(expression.result()).size() {
@@ -69,10 +77,14 @@ pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &
                 Leaf::Scalar(bytes) => Source::Scalar(bytemuck::pod_read_unaligned(&bytes[..8])),
                 Leaf::View(view) => {
                     let mut array = Array::new(memory, view)?;
-                    if array.shape != dst.shape || array.width != node.dtype.size() || arrays.len() == OPERANDS - 1 {
+                    if array.shape != dst.shape
+                        || array.width != node.dtype.size()
+                        || arrays.len() == OPERANDS - 1
+                    {
                         return Err(unfit());
                     }
-                    if dst.overlaps(&array) && !(dst.coincides(&array) && dst.width == array.width) {
+                    if dst.overlaps(&array) && !(dst.coincides(&array) && dst.width == array.width)
+                    {
                         // SAFETY: the caller's promise.
                         let (scratch, copy) = unsafe { stage(engine, &array)? };
                         staged.push(scratch);
@@ -82,7 +94,10 @@ pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &
                     Source::Operand(arrays.len())
                 }
             },
-            step => Source::Computed(strip_for(expression, *node).ok_or_else(unfit)?, operands_of(step)),
+            step => Source::Computed(
+                strip_for(expression, *node).ok_or_else(unfit)?,
+                operands_of(step),
+            ),
         };
         nodes.push((source, node.dtype.size()));
     }
@@ -90,7 +105,10 @@ pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &
     let task_len = (TASK_BYTES / 4) * 16 / (expression.operations() as usize).max(16);
     Nest::new(all, 0..dst.shape.len()).for_each_run(&engine.pool, task_len, |first, run| {
         let mut room = Room([const { MaybeUninit::uninit() }; MAX_NODES]);
-        let own: [_; MAX_NODES] = room.0.each_mut().map(|strip| Address(strip.as_mut_ptr().cast()));
+        let own: [_; MAX_NODES] = room
+            .0
+            .each_mut()
+            .map(|strip| Address(strip.as_mut_ptr().cast()));
         for index in 0..run.len.div_ceil(STRIP) {
             let (at, piece) = run.piece(first, index, STRIP);
             let mut values = own;
@@ -107,15 +125,32 @@ pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &
                         }
                         Source::Operand(i) if piece.strides[i] == dense => values[number] = at[i],
                         Source::Operand(i) if piece.strides[i] == 0 && index > 0 => {}
-                        Source::Operand(i) => transfer((own[number], dense), (at[i], piece.strides[i]), width, piece.len),
+                        Source::Operand(i) => transfer(
+                            (own[number], dense),
+                            (at[i], piece.strides[i]),
+                            width,
+                            piece.len,
+                        ),
                         Source::Computed(strip, operands) => {
                             let is_result = number + 1 == nodes.len();
                             let operands = operands.map(|operand| values[usize::from(operand)]);
                             // A loop whose output is its input would not be vectorised.
-                            let is_direct = is_result && piece.strides[0] == dense && !operands.contains(&at[0]);
-                            strip(engine.simd, if is_direct { at[0] } else { own[number] }, operands, piece.len);
+                            let is_direct = is_result
+                                && piece.strides[0] == dense
+                                && !operands.contains(&at[0]);
+                            strip(
+                                engine.simd,
+                                if is_direct { at[0] } else { own[number] },
+                                operands,
+                                piece.len,
+                            );
                             if is_result && !is_direct {
-                                transfer((at[0], piece.strides[0]), (own[number], dense), width, piece.len);
+                                transfer(
+                                    (at[0], piece.strides[0]),
+                                    (own[number], dense),
+                                    width,
+                                    piece.len,
+                                );
                             }
                         }
                     }
@@ -127,7 +162,12 @@ pub(crate) unsafe fn elementwise(engine: &Engine, memory: &[Bytes], operation: &
 }
 
 /// Copies `len` elements between runs that do not overlap, each an address and a stride.
-unsafe fn transfer((to, to_stride): (Address, isize), (from, from_stride): (Address, isize), width: usize, len: usize) {
+unsafe fn transfer(
+    (to, to_stride): (Address, isize),
+    (from, from_stride): (Address, isize),
+    width: usize,
+    len: usize,
+) {
     // SAFETY: the caller's promise.
     unsafe {
         if [to_stride, from_stride] == [width as isize; 2] {

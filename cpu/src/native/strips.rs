@@ -63,7 +63,10 @@ pub(super) fn strip_for(expression: &Expression, node: Node) -> Option<Strip> {
     }
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the macros also pair each type with itself")]
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the macros also pair each type with itself"
+)]
 fn cast(from: DType, to: DType) -> Option<Strip> {
     if from == DType::Bool {
         return with_type!(to, To in numbers => strip!(|x: u8| u8::from(x != 0) as To));
@@ -119,27 +122,31 @@ fn binary(function: Binary, dtype: DType) -> Option<Strip> {
         Binary::GreaterEqual => strip!(|a: T, b: T| a >= b),
         _ => None,
     });
-    let of_floats = || with_type!(dtype, T in floats => match function {
-        Binary::Add => strip!(|a: T, b: T| a + b),
-        Binary::Subtract => strip!(|a: T, b: T| a - b),
-        Binary::Multiply => strip!(|a: T, b: T| a * b),
-        Binary::Divide => strip!(|a: T, b: T| a / b),
-        Binary::CopySign => strip!(|a: T, b: T| a.copysign(b)),
-        Binary::Maximum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | a.total_cmp(&b).is_lt()) { b } else { a }),
-        Binary::Minimum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | b.total_cmp(&a).is_lt()) { b } else { a }),
-        _ => None,
-    });
-    let of_integers = || with_type!(dtype, T in integers => match function {
-        Binary::Add => strip!(|a: T, b: T| a.wrapping_add(b)),
-        Binary::Subtract => strip!(|a: T, b: T| a.wrapping_sub(b)),
-        Binary::Multiply => strip!(|a: T, b: T| a.wrapping_mul(b)),
-        Binary::BitwiseAnd => strip!(|a: T, b: T| a & b),
-        Binary::BitwiseOr => strip!(|a: T, b: T| a | b),
-        Binary::BitwiseXor => strip!(|a: T, b: T| a ^ b),
-        Binary::Maximum => strip!(|a: T, b: T| a.max(b)),
-        Binary::Minimum => strip!(|a: T, b: T| a.min(b)),
-        _ => None,
-    });
+    let of_floats = || {
+        with_type!(dtype, T in floats => match function {
+            Binary::Add => strip!(|a: T, b: T| a + b),
+            Binary::Subtract => strip!(|a: T, b: T| a - b),
+            Binary::Multiply => strip!(|a: T, b: T| a * b),
+            Binary::Divide => strip!(|a: T, b: T| a / b),
+            Binary::CopySign => strip!(|a: T, b: T| a.copysign(b)),
+            Binary::Maximum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | a.total_cmp(&b).is_lt()) { b } else { a }),
+            Binary::Minimum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | b.total_cmp(&a).is_lt()) { b } else { a }),
+            _ => None,
+        })
+    };
+    let of_integers = || {
+        with_type!(dtype, T in integers => match function {
+            Binary::Add => strip!(|a: T, b: T| a.wrapping_add(b)),
+            Binary::Subtract => strip!(|a: T, b: T| a.wrapping_sub(b)),
+            Binary::Multiply => strip!(|a: T, b: T| a.wrapping_mul(b)),
+            Binary::BitwiseAnd => strip!(|a: T, b: T| a & b),
+            Binary::BitwiseOr => strip!(|a: T, b: T| a | b),
+            Binary::BitwiseXor => strip!(|a: T, b: T| a ^ b),
+            Binary::Maximum => strip!(|a: T, b: T| a.max(b)),
+            Binary::Minimum => strip!(|a: T, b: T| a.min(b)),
+            _ => None,
+        })
+    };
     let of_truths = || match function {
         _ if dtype != DType::Bool => None,
         Binary::LogicalAnd | Binary::BitwiseAnd => strip!(|a: u8, b: u8| (a != 0) & (b != 0)),
@@ -147,5 +154,8 @@ fn binary(function: Binary, dtype: DType) -> Option<Strip> {
         Binary::LogicalXor | Binary::BitwiseXor => strip!(|a: u8, b: u8| (a != 0) != (b != 0)),
         _ => None,
     };
-    comparison.or_else(of_floats).or_else(of_integers).or_else(of_truths)
+    comparison
+        .or_else(of_floats)
+        .or_else(of_integers)
+        .or_else(of_truths)
 }

@@ -120,7 +120,9 @@ impl Backend for Cpu {
         // Both test settings are about the WGSL forms of the built-in operations.
         let wants_wgsl = *check || target.withhold_scan_tiles != 0;
         Ok(Arc::new(match op {
-            Op::Builtin(builtin) if !wants_wgsl && has_native_loop(builtin) => Work::Native(builtin.clone()),
+            Op::Builtin(builtin) if !wants_wgsl && has_native_loop(builtin) => {
+                Work::Native(builtin.clone())
+            }
             _ => {
                 let plan = op.plan(target, operands, *max_allocation)?;
                 let kernels = plan.dispatches.iter().map(|dispatch| self.kernel(dispatch));
@@ -181,7 +183,10 @@ impl CpuEncoder {
                 Builtin::Matmul { dst, a, b, dtype } => engine.matmul(operands, dst, a, b, *dtype),
                 Builtin::Elementwise(operation) => engine.elementwise(operands, operation),
                 Builtin::Reduce(_) | Builtin::Indexed(_) | Builtin::Sort(_) => {
-                    return Err(error!(Runtime, "internal error: no native loop for {builtin:?}"));
+                    return Err(error!(
+                        Runtime,
+                        "internal error: no native loop for {builtin:?}"
+                    ));
                 }
             }
         };

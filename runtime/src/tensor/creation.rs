@@ -10,7 +10,13 @@ use crate::queue::Queue;
 use crate::scalar::Scalar;
 
 /// `start + i * step` for each `i` below `len`, computed in `wide`.
-fn progression(queue: &Queue, [start, step]: [Scalar; 2], len: usize, wide: DType, dtype: DType) -> Result<Tensor> {
+fn progression(
+    queue: &Queue,
+    [start, step]: [Scalar; 2],
+    len: usize,
+    wide: DType,
+    dtype: DType,
+) -> Result<Tensor> {
     let mut formula = Formula::default();
     let position = formula.position();
     let position = formula.cast(position, wide);
@@ -22,7 +28,12 @@ fn progression(queue: &Queue, [start, step]: [Scalar; 2], len: usize, wide: DTyp
 
 impl Tensor {
     /// A contiguous tensor with `value` everywhere.
-    pub fn full(home: &impl Home, dtype: DType, shape: &[usize], value: impl Value) -> Result<Self> {
+    pub fn full(
+        home: &impl Home,
+        dtype: DType,
+        shape: &[usize],
+        value: impl Value,
+    ) -> Result<Self> {
         let out = Self::zeros(home, dtype, shape)?;
         out.fill(value).map(|_| out)
     }
@@ -41,7 +52,12 @@ impl Tensor {
             return Err(type_error!("arange takes no complex numbers"));
         }
         ensure!(step.parts().0 != 0.0, Invalid, "the step of arange is zero");
-        let too_long = || error!(Invalid, "{start} to {stop} in steps of {step} is no possible length");
+        let too_long = || {
+            error!(
+                Invalid,
+                "{start} to {stop} in steps of {step} is no possible length"
+            )
+        };
         let whole = numbers.map(|number| number.whole().filter(|_| number.kind() <= Kind::Integer));
         let [Some(first), Some(end), Some(stride)] = whole else {
             let len = ((stop.parts().0 - start.parts().0) / step.parts().0).ceil();
@@ -108,12 +124,18 @@ impl Tensor {
     }
 
     /// A matrix with ones on the diagonal `k`, which lies above the main one if `k` is positive.
-    pub fn eye(home: &impl Home, dtype: DType, [rows, columns]: [usize; 2], k: isize) -> Result<Self> {
+    pub fn eye(
+        home: &impl Home,
+        dtype: DType,
+        [rows, columns]: [usize; 2],
+        k: isize,
+    ) -> Result<Self> {
         let out = Self::full(home, dtype, &[rows, columns], 0)?;
         let (row, column) = (k.min(0).unsigned_abs(), k.max(0).unsigned_abs());
         let len = rows.saturating_sub(row).min(columns.saturating_sub(column));
         if len > 0 {
-            out.as_strided(&[len], &[columns as isize + 1], row * columns + column)?.fill(1)?;
+            out.as_strided(&[len], &[columns as isize + 1], row * columns + column)?
+                .fill(1)?;
         }
         Ok(out)
     }
@@ -130,7 +152,11 @@ impl Tensor {
 
     fn triangle(&self, keeps: Binary, k: isize) -> Result<Self> {
         let &[.., rows, columns] = self.shape() else {
-            return Err(error!(Invalid, "the shape {:?} holds no matrix", self.shape()));
+            return Err(error!(
+                Invalid,
+                "the shape {:?} holds no matrix",
+                self.shape()
+            ));
         };
         let count = |len| Self::arange(&self.queue, DType::I64, 0, len, 1);
         let (rows, columns) = (count(rows)?.insert_axis(1)?, count(columns)?);

@@ -11,7 +11,8 @@ use crate::scalar::{Scalar, integer_range};
 
 /// The first tensor among `inputs`, and the type that all of them promote to on its device.
 pub(super) fn promote<'a>(name: &str, inputs: &[Input<'a>]) -> Result<(&'a Tensor, DType)> {
-    let (mut first, mut dtypes, mut scalars) = (None, SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
+    let (mut first, mut dtypes, mut scalars) =
+        (None, SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
     for input in inputs {
         match *input {
             Input::Tensor(tensor) => {
@@ -29,7 +30,10 @@ pub(super) fn promote<'a>(name: &str, inputs: &[Input<'a>]) -> Result<(&'a Tenso
 pub(super) fn check_same_kind(name: &str, result: DType, out: &Tensor) -> Result<()> {
     let rank = |dtype: DType| (dtype.kind(), dtype.is_signed());
     if rank(result) > rank(out.dtype) {
-        return Err(type_error!("{name} gives {result}, which an output of {} cannot take", out.dtype));
+        return Err(type_error!(
+            "{name} gives {result}, which an output of {} cannot take",
+            out.dtype
+        ));
     }
     Ok(())
 }
@@ -41,7 +45,8 @@ fn write(name: &str, formula: Formula<'_>, out: &Tensor) -> Result<Event> {
 
 fn unary(function: Unary, x: &Tensor) -> Result<Formula<'_>> {
     let signature = function.signature(x.dtype, x.device().supports(DType::F64));
-    let signature = signature.ok_or_else(|| type_error!("{} does not take {}", function.name(), x.dtype))?;
+    let signature =
+        signature.ok_or_else(|| type_error!("{} does not take {}", function.name(), x.dtype))?;
     let mut formula = Formula::default();
     let x = formula.input(x, signature.input)?;
     formula.unary(function, x);
@@ -60,7 +65,8 @@ fn beyond(input: Input<'_>, dtype: DType) -> Option<std::cmp::Ordering> {
 fn binary<'a>(function: Binary, a: Input<'a>, b: Input<'a>) -> Result<Formula<'a>> {
     let (first, dtype) = promote(function.name(), &[a, b])?;
     let signature = function.signature(dtype, first.device().supports(DType::F64));
-    let signature = signature.ok_or_else(|| type_error!("{} does not take {dtype}", function.name()))?;
+    let signature =
+        signature.ok_or_else(|| type_error!("{} does not take {dtype}", function.name()))?;
     let is_negative = matches!(b, Input::Scalar(Scalar::Int(..0)));
     ensure!(
         !(function == Binary::Pow && signature.input.is_integer() && is_negative),
@@ -68,14 +74,21 @@ fn binary<'a>(function: Binary, a: Input<'a>, b: Input<'a>) -> Result<Formula<'a
         "an integer cannot be raised to a negative integer power"
     );
     let mut formula = Formula::default();
-    let order = beyond(a, signature.input).or(beyond(b, signature.input).map(|side| side.reverse()));
+    let order =
+        beyond(a, signature.input).or(beyond(b, signature.input).map(|side| side.reverse()));
     let (a, b) = match order.filter(|_| signature.output == DType::Bool) {
         // All elements compare with such a number alike. The tensor still gives the shape.
         Some(order) => {
             formula.tensor(first);
-            (formula.scalar(order as i8, DType::I8)?, formula.scalar(0, DType::I8)?)
+            (
+                formula.scalar(order as i8, DType::I8)?,
+                formula.scalar(0, DType::I8)?,
+            )
         }
-        None => (formula.input(a, signature.input)?, formula.input(b, signature.input)?),
+        None => (
+            formula.input(a, signature.input)?,
+            formula.input(b, signature.input)?,
+        ),
     };
     formula.binary(function, a, b);
     Ok(formula)
@@ -97,13 +110,23 @@ fn clip<'a>(x: &'a Tensor, bounds: [Option<Input<'a>>; 2]) -> Result<Formula<'a>
     // The bounds change the type only if they are of a later kind.
     let inputs: SmallVec<[_; 3]> = bounds.into_iter().flatten().chain([x.into()]).collect();
     let common = promote("clip", &inputs)?.1;
-    let dtype = if common.kind() == x.dtype.kind() { x.dtype } else { common };
+    let dtype = if common.kind() == x.dtype.kind() {
+        x.dtype
+    } else {
+        common
+    };
     let mut formula = Formula::default();
     let mut value = formula.input(x, dtype)?;
     let sides = [(Binary::Maximum, -1), (Binary::Minimum, 1)];
     for (bound, (function, outside)) in bounds.into_iter().zip(sides) {
-        if let Some(bound) = bound.filter(|&bound| beyond(bound, dtype).map(|side| side as i8) != Some(outside)) {
-            let wide = if let Input::Tensor(_) = bound { common } else { dtype };
+        if let Some(bound) =
+            bound.filter(|&bound| beyond(bound, dtype).map(|side| side as i8) != Some(outside))
+        {
+            let wide = if let Input::Tensor(_) = bound {
+                common
+            } else {
+                dtype
+            };
             let (x, bound) = (formula.cast(value, wide), formula.input(bound, wide)?);
             let limited = formula.binary(function, x, bound);
             value = formula.cast(limited, dtype);
@@ -128,7 +151,11 @@ impl Tensor {
     }
 
     /// `function` of each pair of elements. At least one operand is a tensor.
-    pub fn binary<'a>(function: Binary, a: impl Into<Input<'a>>, b: impl Into<Input<'a>>) -> Result<Self> {
+    pub fn binary<'a>(
+        function: Binary,
+        a: impl Into<Input<'a>>,
+        b: impl Into<Input<'a>>,
+    ) -> Result<Self> {
         binary(function, a.into(), b.into())?.evaluate()
     }
 
@@ -164,7 +191,11 @@ impl Tensor {
 
     /// The tensor itself if it has the type `dtype`, else a converted copy.
     pub(super) fn in_dtype(&self, dtype: DType) -> Result<Self> {
-        if self.dtype == dtype { Ok(self.clone()) } else { self.cast(dtype) }
+        if self.dtype == dtype {
+            Ok(self.clone())
+        } else {
+            self.cast(dtype)
+        }
     }
 
     /// Sets the elements to `value`, which is broadcast, and converted as by [`Tensor::cast`].

@@ -88,8 +88,12 @@ impl Terms for Formula<'_> {
 /// The shape that all of `shapes` broadcast to.
 pub(super) fn broadcast_shape<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Result<Shape> {
     shapes.into_iter().try_fold(Shape::new(), |so_far, shape| {
-        common_shape(&so_far, shape)
-            .ok_or_else(|| error!(Invalid, "the shapes {so_far:?} and {shape:?} do not broadcast"))
+        common_shape(&so_far, shape).ok_or_else(|| {
+            error!(
+                Invalid,
+                "the shapes {so_far:?} and {shape:?} do not broadcast"
+            )
+        })
     })
 }
 
@@ -100,7 +104,8 @@ impl<'a> Formula<'a> {
     }
 
     pub fn scalar(&mut self, value: impl Into<Scalar>, dtype: DType) -> Result<Term> {
-        self.inputs.push(Leaf::Scalar(value.into().to_bytes(dtype)?));
+        self.inputs
+            .push(Leaf::Scalar(value.into().to_bytes(dtype)?));
         Ok(self.expression.input(dtype))
     }
 
@@ -140,7 +145,8 @@ impl<'a> Formula<'a> {
     pub fn write(mut self, dst: &Tensor) -> Result<Event> {
         self.cast(self.expression.result(), dst.dtype);
         let first = self.tensors().next().unwrap_or(dst);
-        (self.expression.nodes().iter()).try_for_each(|node| first.device().check_dtype(node.dtype))?;
+        (self.expression.nodes().iter())
+            .try_for_each(|node| first.device().check_dtype(node.dtype))?;
         let mut inputs = SmallVec::new();
         for leaf in &self.inputs {
             inputs.push(match *leaf {

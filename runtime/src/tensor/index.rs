@@ -65,7 +65,10 @@ impl Cursor<'_> {
     /// The length and the stride of the next axis.
     fn next_axis(&mut self) -> (usize, isize) {
         self.axis += 1;
-        (self.x.shape()[self.axis - 1], self.x.strides()[self.axis - 1])
+        (
+            self.x.shape()[self.axis - 1],
+            self.x.strides()[self.axis - 1],
+        )
     }
 
     fn skip(&mut self, count: isize, stride: isize) {
@@ -98,7 +101,14 @@ impl Cursor<'_> {
                 let (len, stride) = self.next_axis();
                 let (first, count) = resolve(start, stop, step, len as isize);
                 self.skip(if count > 0 { first } else { 0 }, stride);
-                self.keep((count, if count > 1 && !self.x.is_empty() { stride * step } else { stride }));
+                self.keep((
+                    count,
+                    if count > 1 && !self.x.is_empty() {
+                        stride * step
+                    } else {
+                        stride
+                    },
+                ));
             }
             Index::NewAxis => self.keep((1, 0)),
             Index::Ellipsis => {
@@ -109,7 +119,8 @@ impl Cursor<'_> {
             }
             Index::Tensor(ref mask) if mask.dtype == DType::Bool => self.apply_mask(mask)?,
             Index::Tensor(ref indices) => {
-                self.picks.push(Picks::along(self.x, self.axis, indices, false));
+                self.picks
+                    .push(Picks::along(self.x, self.axis, indices, false));
                 self.axis += 1;
             }
         }
@@ -119,10 +130,19 @@ impl Cursor<'_> {
     fn apply_mask(&mut self, mask: &Tensor) -> Result<()> {
         check_mask(mask, &self.x.shape()[self.axis..])?;
         let is_single = mask.shape().is_empty();
-        let mask = if is_single { &mask.insert_axis(0)? } else { mask };
+        let mask = if is_single {
+            &mask.insert_axis(0)?
+        } else {
+            mask
+        };
         for indices in mask.nonzero_as(DType::I32)? {
             let (len, stride) = if is_single { (1, 0) } else { self.next_axis() };
-            self.picks.push(Picks { indices, len, stride, are_trusted: true });
+            self.picks.push(Picks {
+                indices,
+                len,
+                stride,
+                are_trusted: true,
+            });
         }
         Ok(())
     }
@@ -141,12 +161,35 @@ fn check_mask(mask: &Tensor, axes: &[usize]) -> Result<()> {
 
 impl Tensor {
     fn selection(&self, index: &[Index]) -> Result<Selection> {
-        let (rank, taken) = (self.shape().len(), index.iter().map(Index::axes_taken).sum::<usize>());
-        ensure!(taken <= rank, OutOfRange, "an index takes {taken} axes, but the array has {rank}");
-        let ellipses = index.iter().filter(|entry| matches!(entry, Index::Ellipsis)).count();
-        ensure!(ellipses <= 1, OutOfRange, "an index has one ellipsis at most");
-        let kept = Layout { offset: self.offset(), shape: SmallVec::new(), strides: SmallVec::new() };
-        let mut cursor = Cursor { x: self, axis: 0, kept, picks: Vec::new() };
+        let (rank, taken) = (
+            self.shape().len(),
+            index.iter().map(Index::axes_taken).sum::<usize>(),
+        );
+        ensure!(
+            taken <= rank,
+            OutOfRange,
+            "an index takes {taken} axes, but the array has {rank}"
+        );
+        let ellipses = index
+            .iter()
+            .filter(|entry| matches!(entry, Index::Ellipsis))
+            .count();
+        ensure!(
+            ellipses <= 1,
+            OutOfRange,
+            "an index has one ellipsis at most"
+        );
+        let kept = Layout {
+            offset: self.offset(),
+            shape: SmallVec::new(),
+            strides: SmallVec::new(),
+        };
+        let mut cursor = Cursor {
+            x: self,
+            axis: 0,
+            kept,
+            picks: Vec::new(),
+        };
         // The picked axes stand where their entries do, unless other entries lie between those.
         let (mut place, mut previous) = (None, 0);
         let rest = (ellipses == 0).then_some(&Index::Ellipsis);
@@ -161,7 +204,9 @@ impl Tensor {
             }
             cursor.apply(entry, rank - taken)?;
         }
-        let Cursor { mut kept, picks, .. } = cursor;
+        let Cursor {
+            mut kept, picks, ..
+        } = cursor;
         let Some(place) = place.filter(|_| !picks.is_empty()) else {
             check_shape(&kept.shape, self.dtype)?;
             return Ok(Selection::View(self.with_layout(kept)));
@@ -171,7 +216,9 @@ impl Tensor {
         let trailing = kept.shape.len() - place;
         kept.shape.insert_from_slice(place, &picked);
         kept.strides.insert_many(place, picked.iter().map(|_| 0));
-        Ok(Selection::Lookup(Box::new(Lookup::new(self, kept, &picks, trailing)?)))
+        Ok(Selection::Lookup(Box::new(Lookup::new(
+            self, kept, &picks, trailing,
+        )?)))
     }
 
     /// The elements that `index` selects: a view, or a copy if it has a tensor.
@@ -216,6 +263,10 @@ impl Tensor {
         let (old, is_set) = (formula.tensor(self), formula.tensor(&mask));
         let new = formula.input(value, self.dtype)?;
         formula.select(is_set, new, old);
-        if mask.is_empty() { Ok(()) } else { formula.write(self).map(drop) }
+        if mask.is_empty() {
+            Ok(())
+        } else {
+            formula.write(self).map(drop)
+        }
     }
 }

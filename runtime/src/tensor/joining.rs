@@ -13,7 +13,9 @@ fn too_long() -> crate::Error {
 impl Tensor {
     /// The tensors one after another along `axis`, in their common type.
     pub fn concat(tensors: &[Self], axis: usize) -> Result<Self> {
-        let first = tensors.first().ok_or_else(|| error!(Invalid, "there is nothing to join"))?;
+        let first = tensors
+            .first()
+            .ok_or_else(|| error!(Invalid, "there is nothing to join"))?;
         let mut shape = Shape::from_slice(first.shape());
         shape[first.layout.check_axis(axis)?] = 0;
         for x in tensors {
@@ -25,7 +27,9 @@ impl Tensor {
                 first.shape(),
                 x.shape()
             );
-            shape[axis] = shape[axis].checked_add(x.shape()[axis]).ok_or_else(too_long)?;
+            shape[axis] = shape[axis]
+                .checked_add(x.shape()[axis])
+                .ok_or_else(too_long)?;
         }
         let dtypes: Vec<_> = tensors.iter().map(Self::dtype).collect();
         let out = first.blank(first.device().result_type(&dtypes, &[])?, &shape)?;
@@ -58,7 +62,10 @@ impl Tensor {
         let mut spread = shape.clone();
         spread.insert(new, count);
         shape[axis] = len.checked_mul(count).ok_or_else(too_long)?;
-        self.insert_axis(new)?.broadcast_to(&spread)?.copy()?.reshape(&shape)
+        self.insert_axis(new)?
+            .broadcast_to(&spread)?
+            .copy()?
+            .reshape(&shape)
     }
 
     /// A copy with the whole of `axis` there `count` times.
@@ -84,11 +91,20 @@ impl Tensor {
         }
         let extreme = |statistic| counts.reduce_all(statistic)?.whole_number();
         let (least, greatest) = (extreme(Statistic::Min)?, extreme(Statistic::Max)?);
-        ensure!(least >= 0, Invalid, "cannot repeat an element {least} times");
-        ensure!(greatest <= i32::MAX.into(), Invalid, "a count is limited to 2^31 - 1, not {greatest}");
+        ensure!(
+            least >= 0,
+            Invalid,
+            "cannot repeat an element {least} times"
+        );
+        ensure!(
+            greatest <= i32::MAX.into(),
+            Invalid,
+            "a count is limited to 2^31 - 1, not {greatest}"
+        );
         let ends = counts.cumulative(ScanOp::Sum, 0, Some(DType::I64), false)?;
         let total = ends.slice(0, len - 1..)?.whole_number()?;
-        let sources = ends.count_before(&Self::arange(&self.queue, DType::I64, 0, total, 1)?, true)?;
+        let sources =
+            ends.count_before(&Self::arange(&self.queue, DType::I64, 0, total, 1)?, true)?;
         self.take(&sources, axis)
     }
 
@@ -105,8 +121,15 @@ impl Tensor {
     /// Each element less the one before it along `axis`; for `Bool`, whether they differ.
     pub fn diff(&self, axis: usize) -> Result<Self> {
         let len = self.shape()[self.layout.check_axis(axis)?];
-        let (earlier, later) = (self.slice(axis, ..len.saturating_sub(1))?, self.slice(axis, len.min(1)..)?);
-        let function = if self.dtype == DType::Bool { Binary::NotEqual } else { Binary::Subtract };
+        let (earlier, later) = (
+            self.slice(axis, ..len.saturating_sub(1))?,
+            self.slice(axis, len.min(1)..)?,
+        );
+        let function = if self.dtype == DType::Bool {
+            Binary::NotEqual
+        } else {
+            Binary::Subtract
+        };
         Self::binary(function, &later, &earlier)
     }
 }

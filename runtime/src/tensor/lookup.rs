@@ -65,7 +65,11 @@ impl Picks {
         for statistic in [Statistic::Min, Statistic::Max] {
             let index = self.indices.reduce_all(statistic)?.whole_number()?;
             let len = self.len as i128;
-            ensure!((-len..len).contains(&index), OutOfRange, "the index {index} is outside an axis of length {len}");
+            ensure!(
+                (-len..len).contains(&index),
+                OutOfRange,
+                "the index {index} is outside an axis of length {len}"
+            );
         }
         Ok(())
     }
@@ -94,9 +98,17 @@ impl Lookup {
 
     /// The entries that `picks` choose. Their common shape is aligned with `entries`, but for its last
     /// `trailing` axes.
-    pub fn new(table: &Tensor, mut entries: Layout, picks: &[Picks], trailing: usize) -> Result<Self> {
+    pub fn new(
+        table: &Tensor,
+        mut entries: Layout,
+        picks: &[Picks],
+        trailing: usize,
+    ) -> Result<Self> {
         if let Some(odd) = picks.iter().find(|picks| !picks.indices.dtype.is_integer()) {
-            return Err(error!(OutOfRange, "an index holds integers or Bool, not {}", odd.indices.dtype));
+            return Err(error!(
+                OutOfRange,
+                "an index holds integers or Bool, not {}", odd.indices.dtype
+            ));
         }
         let bytes = table.layout.view(table.dtype).bounds();
         ensure!(
@@ -105,8 +117,12 @@ impl Lookup {
             "indexing by an array reaches 2 GiB at most, the binding limit, but {table:?} spans more"
         );
         // Distances count from the lowest address, which leaves the negative ones as marks.
-        let backwards = picks.iter().filter(|picks| picks.stride < 0 && !table.is_empty());
-        let lead: usize = backwards.map(|picks| (picks.len - 1) * picks.stride.unsigned_abs()).sum();
+        let backwards = picks
+            .iter()
+            .filter(|picks| picks.stride < 0 && !table.is_empty());
+        let lead: usize = backwards
+            .map(|picks| (picks.len - 1) * picks.stride.unsigned_abs())
+            .sum();
         entries.offset -= lead;
         let mut distances = picks[0].advance(lead.into(), table)?;
         for next in &picks[1..] {
@@ -135,7 +151,11 @@ impl Lookup {
         if items.is_empty() || self.table.is_empty() {
             return Ok(());
         }
-        let mut table = if scatters { self.table.output()? } else { self.table.operand(false) };
+        let mut table = if scatters {
+            self.table.output()?
+        } else {
+            self.table.operand(false)
+        };
         table.access.keep = true;
         let entries = self.entries.view(self.table.dtype);
         let operation = Builtin::Indexed(Indexed {
@@ -148,7 +168,10 @@ impl Lookup {
         });
         let submitted = self.table.submit(|group| {
             let verdict = self.verdict.iter().filter(|_| !scatters);
-            group.draft.required.extend(verdict.map(|verdict| verdict.operand(false).access));
+            group
+                .draft
+                .required
+                .extend(verdict.map(|verdict| verdict.operand(false).access));
             group.set(CommandKind::Index, Action::Builtin(operation))
         });
         submitted.map(drop)
@@ -163,20 +186,33 @@ impl Lookup {
     pub fn scatter(&self, value: Input<'_>) -> Result<()> {
         let (table, shape) = (&self.table, &self.entries.shape);
         let values = match value {
-            Input::Tensor(values) if values.dtype == table.dtype && !Arc::ptr_eq(&values.resource, &table.resource) => {
+            Input::Tensor(values)
+                if values.dtype == table.dtype
+                    && !Arc::ptr_eq(&values.resource, &table.resource) =>
+            {
                 values.clone()
             }
             Input::Tensor(values) => values.cast(table.dtype)?,
-            Input::Scalar(value) => Tensor::full(&table.queue, table.dtype, &[], value.truncated_for(table.dtype))?,
+            Input::Scalar(value) => Tensor::full(
+                &table.queue,
+                table.dtype,
+                &[],
+                value.truncated_for(table.dtype),
+            )?,
         };
-        self.submit(&values.with_rank_at_most(shape.len()).broadcast_to(shape)?, true)
+        self.submit(
+            &values.with_rank_at_most(shape.len()).broadcast_to(shape)?,
+            true,
+        )
     }
 }
 
 impl Tensor {
     /// Waits for its only element, an integer.
     pub(super) fn whole_number(&self) -> Result<i128> {
-        self.item()?.whole().ok_or_else(|| type_error!("{} is not an integer type", self.dtype))
+        self.item()?
+            .whole()
+            .ok_or_else(|| type_error!("{} is not an integer type", self.dtype))
     }
 
     /// Adds a check on the host of its only element, an `I32`. Readers of that fail with the check.
@@ -184,7 +220,11 @@ impl Tensor {
         let check = |command: &Command, _| {
             let mut bytes = [0; 4];
             command.buffers[0].memory.read_into(0, &mut bytes)?;
-            ensure!(i32::from_ne_bytes(bytes) >= 0, OutOfRange, "an index in a graph is outside its axis");
+            ensure!(
+                i32::from_ne_bytes(bytes) >= 0,
+                OutOfRange,
+                "an index in a graph is outside its axis"
+            );
             Ok(())
         };
         let mut access = self.operand(true).access;
@@ -197,7 +237,12 @@ impl Tensor {
     }
 
     /// The lookup of `indices` along `axis`, which otherwise broadcast against the tensor.
-    pub(super) fn along_axis(&self, indices: &Self, axis: usize, are_trusted: bool) -> Result<Lookup> {
+    pub(super) fn along_axis(
+        &self,
+        indices: &Self,
+        axis: usize,
+        are_trusted: bool,
+    ) -> Result<Lookup> {
         let picks = Picks::along(self, self.layout.check_axis(axis)?, indices, are_trusted);
         ensure!(
             indices.shape().len() == self.shape().len(),
@@ -209,7 +254,8 @@ impl Tensor {
         let mut others = self.layout.clone();
         others.shape[axis] = 1;
         let shape = broadcast_shape([&others.shape, indices.shape()]);
-        let shape = shape.map_err(|cause| error!(OutOfRange, "the indices do not suit the array: {cause}"))?;
+        let shape = shape
+            .map_err(|cause| error!(OutOfRange, "the indices do not suit the array: {cause}"))?;
         let mut entries = others.broadcast_to(&shape, self.dtype)?;
         entries.strides[axis] = 0;
         Lookup::new(self, entries, &[picks], 0)
@@ -232,7 +278,12 @@ impl Tensor {
     }
 
     /// Sets the elements that [`Tensor::take_along_axis`] reads.
-    pub fn put_along_axis<'a>(&self, indices: &Self, axis: usize, value: impl Into<Input<'a>>) -> Result<()> {
+    pub fn put_along_axis<'a>(
+        &self,
+        indices: &Self,
+        axis: usize,
+        value: impl Into<Input<'a>>,
+    ) -> Result<()> {
         self.along_axis(indices, axis, false)?.scatter(value.into())
     }
 }

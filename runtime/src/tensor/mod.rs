@@ -160,7 +160,12 @@ impl Tensor {
 
     /// Waits for its only element.
     pub fn item(&self) -> Result<Scalar> {
-        ensure!(self.len() == 1, Invalid, "the shape {:?} is not one number", self.shape());
+        ensure!(
+            self.len() == 1,
+            Invalid,
+            "the shape {:?} is not one number",
+            self.shape()
+        );
         let mut bytes = [0; 16];
         self.read_into_zeros(&mut bytes[..self.dtype.size()])?;
         Ok(Scalar::from_bytes(self.dtype, bytes))

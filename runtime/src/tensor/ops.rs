@@ -68,7 +68,9 @@ pub(super) fn is_plain(dtype: DType) -> bool {
 fn check_plain(operation: &str, dtype: DType, other: &str) -> Result<()> {
     match is_plain(dtype) {
         true => Ok(()),
-        false => Err(type_error!("{operation} does not take {dtype}; `{other}` does")),
+        false => Err(type_error!(
+            "{operation} does not take {dtype}; `{other}` does"
+        )),
     }
 }
 

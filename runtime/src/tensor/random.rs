@@ -28,7 +28,9 @@ fn digits(dtype: DType) -> Result<u32> {
         DType::F16 => Ok(11),
         DType::F32 => Ok(24),
         DType::F64 => Ok(53),
-        _ => Err(type_error!("random fractions need a float type, not {dtype}")),
+        _ => Err(type_error!(
+            "random fractions need a float type, not {dtype}"
+        )),
     }
 }
 
@@ -64,8 +66,16 @@ impl Random {
         let mut formula = Formula::default();
         let position = formula.position();
         let counter = formula.with(Binary::Add, position, self.counter.cast_signed())?;
-        let (seed, bound) = (formula.scalar(self.seed, DType::U64)?, formula.scalar(bound, DType::U64)?);
-        let mut terms = Draws { formula, counter, seed, bound };
+        let (seed, bound) = (
+            formula.scalar(self.seed, DType::U64)?,
+            formula.scalar(bound, DType::U64)?,
+        );
+        let mut terms = Draws {
+            formula,
+            counter,
+            seed,
+            bound,
+        };
         value(&mut terms, out.len() as u64)?;
         terms.formula.write(&out)?;
         self.counter = self.counter.wrapping_add(draws * out.len() as u64);
@@ -73,9 +83,19 @@ impl Random {
     }
 
     /// Floats spread evenly over `range`. Rounding can give its end, unless it is `0.0..1.0`.
-    pub fn uniform(&mut self, home: &impl Home, dtype: DType, shape: &[usize], range: Range<f64>) -> Result<Tensor> {
+    pub fn uniform(
+        &mut self,
+        home: &impl Home,
+        dtype: DType,
+        shape: &[usize],
+        range: Range<f64>,
+    ) -> Result<Tensor> {
         let (bound, width) = (1 << digits(dtype)?, range.end - range.start);
-        ensure!(width.is_finite() && width >= 0.0, Invalid, "{range:?} is not a finite range");
+        ensure!(
+            width.is_finite() && width >= 0.0,
+            Invalid,
+            "{range:?} is not a finite range"
+        );
         self.generate((home, dtype, shape), (bound, 1), |terms, _| {
             let draw = terms.next();
             let formula = &mut terms.formula;
@@ -87,9 +107,20 @@ impl Random {
     }
 
     /// Floats from a normal distribution, by the method of Box and Muller.
-    pub fn normal(&mut self, home: &impl Home, dtype: DType, shape: &[usize], mean: f64, deviation: f64) -> Result<Tensor> {
+    pub fn normal(
+        &mut self,
+        home: &impl Home,
+        dtype: DType,
+        shape: &[usize],
+        mean: f64,
+        deviation: f64,
+    ) -> Result<Tensor> {
         digits(dtype)?;
-        ensure!(deviation >= 0.0, Invalid, "{deviation} is not a standard deviation");
+        ensure!(
+            deviation >= 0.0,
+            Invalid,
+            "{deviation} is not a standard deviation"
+        );
         let (wide, bound) = (carrier(dtype), 1u64 << 63);
         let out = self.generate((home, wide, shape), (bound, 2), |terms, len| {
             let first = terms.next();
@@ -119,17 +150,29 @@ impl Random {
     }
 
     /// Integers spread evenly over `range`.
-    pub fn integers(&mut self, home: &impl Home, dtype: DType, shape: &[usize], range: Range<i128>) -> Result<Tensor> {
+    pub fn integers(
+        &mut self,
+        home: &impl Home,
+        dtype: DType,
+        shape: &[usize],
+        range: Range<i128>,
+    ) -> Result<Tensor> {
         if !dtype.is_integer() {
-            return Err(type_error!("random integers need an integer type, not {dtype}"));
+            return Err(type_error!(
+                "random integers need an integer type, not {dtype}"
+            ));
         }
         ensure!(!range.is_empty(), Invalid, "the range {range:?} is empty");
         for end in [range.start, range.end - 1] {
             Scalar::Int(end).to_bytes(dtype)?;
         }
-        self.generate((home, dtype, shape), ((range.end - range.start) as u64, 1), |terms, _| {
-            let draw = terms.next();
-            terms.formula.with(Binary::Add, draw, range.start as u64)
-        })
+        self.generate(
+            (home, dtype, shape),
+            ((range.end - range.start) as u64, 1),
+            |terms, _| {
+                let draw = terms.next();
+                terms.formula.with(Binary::Add, draw, range.start as u64)
+            },
+        )
     }
 }

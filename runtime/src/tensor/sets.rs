@@ -64,7 +64,11 @@ impl Tensor {
 
     /// The indices of the nonzero elements along each axis, in row-major order. It waits for their count.
     pub fn nonzero(&self) -> Result<Vec<Self>> {
-        ensure!(!self.shape().is_empty(), Invalid, "an array with no axes has no indices");
+        ensure!(
+            !self.shape().is_empty(),
+            Invalid,
+            "an array with no axes has no indices"
+        );
         self.nonzero_as(DType::I64)
     }
 
@@ -76,7 +80,11 @@ impl Tensor {
         let along = |axis: usize| {
             let mut formula = Formula::default();
             let position = formula.input(&positions, DType::U32)?;
-            let slab = formula.with(Binary::FloorDivide, position, shape[axis + 1..].iter().product::<usize>())?;
+            let slab = formula.with(
+                Binary::FloorDivide,
+                position,
+                shape[axis + 1..].iter().product::<usize>(),
+            )?;
             let index = formula.with(Binary::Remainder, slab, shape[axis])?;
             formula.cast(index, dtype);
             formula.evaluate()
@@ -107,7 +115,9 @@ impl Tensor {
         let (sorted, order) = self.flatten()?.sort_with_order(0, false)?;
         let (starts, ranks) = sorted.runs()?;
         let inverse = self.blank(DType::I64, &[self.len()])?;
-        inverse.at_positions(&order)?.scatter((&Self::binary(Binary::Subtract, &ranks, 1)?).into())?;
+        inverse
+            .at_positions(&order)?
+            .scatter((&Self::binary(Binary::Subtract, &ranks, 1)?).into())?;
         let end = Self::full(&self.queue, DType::I64, &[1], self.len() as i64)?;
         Ok(Unique {
             values: sorted.at_positions(&starts)?.gather()?,
@@ -124,6 +134,10 @@ impl Tensor {
         };
         let sorted = others.on(&self.queue)?.flatten()?.sort(0, false)?;
         let nearest = Self::binary(Binary::Minimum, &sorted.count_before(self, false)?, last)?;
-        Self::binary(Binary::Equal, self, &sorted.at_positions(&nearest)?.gather()?)
+        Self::binary(
+            Binary::Equal,
+            self,
+            &sorted.at_positions(&nearest)?.gather()?,
+        )
     }
 }

@@ -29,7 +29,12 @@ impl Tensor {
         Ok((values, order.expect("it was asked for")))
     }
 
-    fn sorted(&self, axis: usize, descending: bool, has_order: bool) -> Result<(Self, Option<Self>)> {
+    fn sorted(
+        &self,
+        axis: usize,
+        descending: bool,
+        has_order: bool,
+    ) -> Result<(Self, Option<Self>)> {
         self.layout.check_axis(axis)?;
         if let (real, Some(imaginary)) = (self.real(), self.parts().nth(1)) {
             let take = |x: &Self, order: &Self| x.along_axis(order, axis, true)?.gather();
@@ -50,10 +55,13 @@ impl Tensor {
             false => lines.contiguous_as(held)?,
         };
         let dst = self.blank(held, lines.shape())?;
-        let order = has_order.then(|| self.blank(DType::I32, lines.shape())).transpose()?;
+        let order = has_order
+            .then(|| self.blank(DType::I32, lines.shape()))
+            .transpose()?;
         if !self.is_empty() {
             let shape = [self.len() / self.shape()[axis], self.shape()[axis]];
-            let rows = |x: &Self, overwritten| x.reshape(&shape).map(|rows| rows.operand(overwritten));
+            let rows =
+                |x: &Self, overwritten| x.reshape(&shape).map(|rows| rows.operand(overwritten));
             let operation = Builtin::Sort(Sort {
                 dtype: key,
                 descending,
@@ -75,7 +83,12 @@ impl Tensor {
 
     /// As [`Tensor::searchsorted`], in `I32`. All searches take each halving step together.
     pub(super) fn count_before(&self, values: &Self, right: bool) -> Result<Self> {
-        ensure!(self.shape().len() == 1, Invalid, "only a vector can be searched, not the shape {:?}", self.shape());
+        ensure!(
+            self.shape().len() == 1,
+            Invalid,
+            "only a vector can be searched, not the shape {:?}",
+            self.shape()
+        );
         let dtype = promote("searchsorted", &[self.into(), values.into()])?.1;
         let (sorted, len) = (self.contiguous()?, self.len());
         let counts = Self::full(&self.queue, DType::I32, values.shape(), 0)?;
@@ -86,14 +99,26 @@ impl Tensor {
             let probes = Self::binary(Binary::Add, &counts, step - 1)?;
             let found = sorted.at_positions(&probes)?.gather()?;
             let mut formula = Formula::default();
-            let (count, found, value) = (formula.tensor(&counts), formula.input(&found, dtype)?, formula.input(values, dtype)?);
-            let (a, b) = if right { (value, found) } else { (found, value) };
+            let (count, found, value) = (
+                formula.tensor(&counts),
+                formula.input(&found, dtype)?,
+                formula.input(values, dtype)?,
+            );
+            let (a, b) = if right {
+                (value, found)
+            } else {
+                (found, value)
+            };
             let [a_is_nan, b_is_nan] = [a, b].map(|x| formula.unary(Unary::IsNan, x));
             let only_b_is_nan = formula.binary(Binary::Less, a_is_nan, b_is_nan);
             let is_less = formula.binary(Binary::Less, a, b);
             let is_less = formula.binary(Binary::LogicalOr, is_less, only_b_is_nan);
             let further = formula.with(Binary::Add, count, step)?;
-            let (if_less, if_not) = if right { (count, further) } else { (further, count) };
+            let (if_less, if_not) = if right {
+                (count, further)
+            } else {
+                (further, count)
+            };
             formula.select(is_less, if_less, if_not);
             formula.write(&counts)?;
             left -= step;

@@ -52,7 +52,11 @@ pub(super) fn total_dtype(dtype: DType) -> DType {
 
 /// A type of at least four bytes that holds `dtype`.
 fn accumulator(dtype: DType) -> DType {
-    if dtype == DType::Bool { DType::U32 } else { carrier(dtype) }
+    if dtype == DType::Bool {
+        DType::U32
+    } else {
+        carrier(dtype)
+    }
 }
 
 /// The lines of a tensor along some axes. Results keep those axes, with the length one.
@@ -67,7 +71,11 @@ impl<'a> Lines<'a> {
         let (mut shape, mut len) = (Shape::from_slice(x.shape()), 1);
         for (number, &axis) in axes.iter().enumerate() {
             len *= std::mem::replace(&mut shape[x.layout.check_axis(axis)?], 1);
-            ensure!(!axes[..number].contains(&axis), Invalid, "the axis {axis} is named twice");
+            ensure!(
+                !axes[..number].contains(&axis),
+                Invalid,
+                "the axis {axis} is named twice"
+            );
         }
         Ok(Self { x, shape, len })
     }
@@ -89,7 +97,9 @@ impl<'a> Lines<'a> {
         let out = self.x.blank(dtype, &self.shape)?;
         if self.x.is_empty() {
             // For `Bool`, the least is a product and the greatest a sum.
-            return out.fill(matches!(op, ScanOp::Product | ScanOp::Min)).map(|_| out);
+            return out
+                .fill(matches!(op, ScanOp::Product | ScanOp::Min))
+                .map(|_| out);
         }
         let operation = Builtin::Reduce(Reduce {
             expression,
@@ -99,7 +109,10 @@ impl<'a> Lines<'a> {
             extra: extra.map(|extra| extra.operand(false)),
             dst: out.output()?,
         });
-        (self.x.submit(|group| group.set(CommandKind::Reduce, Action::Builtin(operation)))).map(|_| out)
+        (self
+            .x
+            .submit(|group| group.set(CommandKind::Reduce, Action::Builtin(operation))))
+        .map(|_| out)
     }
 
     fn total(&self, op: ScanOp, dtype: DType) -> Result<Tensor> {
@@ -115,7 +128,11 @@ impl<'a> Lines<'a> {
         if self.x.dtype.is_complex() {
             return Err(type_error!("complex numbers have no least or greatest"));
         }
-        ensure!(self.len > 0, Invalid, "an axis of length zero has no least or greatest element");
+        ensure!(
+            self.len > 0,
+            Invalid,
+            "an axis of length zero has no least or greatest element"
+        );
         self.total(op, self.x.dtype)
     }
 
@@ -137,14 +154,19 @@ impl<'a> Lines<'a> {
 
     fn spread(&self, correction: f64, is_rooted: bool) -> Result<Tensor> {
         let wide = carrier(self.float());
-        let squares = self.fold(ScanOp::Sum, wide.real(), Some(&self.mean(wide)?), |terms, x, mean| {
-            let x = terms.cast(x, wide);
-            let mut distance = terms.binary(Binary::Subtract, x, mean);
-            if wide.is_complex() {
-                distance = terms.unary(Unary::Abs, distance);
-            }
-            terms.unary(Unary::Square, distance)
-        })?;
+        let squares = self.fold(
+            ScanOp::Sum,
+            wide.real(),
+            Some(&self.mean(wide)?),
+            |terms, x, mean| {
+                let x = terms.cast(x, wide);
+                let mut distance = terms.binary(Binary::Subtract, x, mean);
+                if wide.is_complex() {
+                    distance = terms.unary(Unary::Abs, distance);
+                }
+                terms.unary(Unary::Square, distance)
+            },
+        )?;
         let freedom = Some(self.len as f64 - correction).filter(|&freedom| freedom > 0.0);
         let mut formula = Formula::default();
         let sum = formula.tensor(&squares);
@@ -162,15 +184,22 @@ impl<'a> Lines<'a> {
             let x = terms.cast(x, wide);
             terms.unary(Unary::Abs, x)
         };
-        let greatest = self.fold(ScanOp::Max, wide.real(), None, |terms, x, _| magnitude(terms, x))?;
-        let is_usable = Tensor::binary(Binary::LogicalAnd, &greatest.unary(Unary::IsFinite)?, &greatest)?;
+        let greatest = self.fold(ScanOp::Max, wide.real(), None, |terms, x, _| {
+            magnitude(terms, x)
+        })?;
+        let is_usable = Tensor::binary(
+            Binary::LogicalAnd,
+            &greatest.unary(Unary::IsFinite)?,
+            &greatest,
+        )?;
         let scale = is_usable.select(&greatest, 1)?;
         let sums = self.fold(ScanOp::Sum, wide.real(), Some(&scale), |terms, x, scale| {
             let x = magnitude(terms, x);
             let scaled = terms.binary(Binary::Divide, x, scale);
             terms.unary(Unary::Square, scaled)
         })?;
-        Tensor::binary(Binary::Multiply, &sums.unary(Unary::Sqrt)?, &scale)?.in_dtype(self.float().real())
+        Tensor::binary(Binary::Multiply, &sums.unary(Unary::Sqrt)?, &scale)?
+            .in_dtype(self.float().real())
     }
 
     fn log_sum_exp(&self) -> Result<Tensor> {
@@ -229,25 +258,45 @@ impl Tensor {
 
     fn index_of_extreme(&self, op: ScanOp, axis: usize) -> Result<Self> {
         let lines = Lines::new(self, &[axis])?;
-        let index = if u32::try_from(lines.len).is_ok() { DType::U32 } else { DType::U64 };
-        let first = lines.fold(ScanOp::Min, DType::I64, Some(&lines.extreme(op)?), |terms, x, extreme| {
-            let (is_equal, is_nan) = (terms.binary(Binary::Equal, x, extreme), terms.unary(Unary::IsNan, x));
-            let is_found = terms.binary(Binary::LogicalOr, is_equal, is_nan);
-            // All ones for the others.
-            let is_other = terms.unary(Unary::LogicalNot, is_found);
-            let is_other = terms.cast(is_other, index);
-            let (mask, position) = (terms.unary(Unary::Negative, is_other), terms.position());
-            let position = terms.cast(position, index);
-            terms.binary(Binary::BitwiseOr, position, mask)
-        });
+        let index = if u32::try_from(lines.len).is_ok() {
+            DType::U32
+        } else {
+            DType::U64
+        };
+        let first = lines.fold(
+            ScanOp::Min,
+            DType::I64,
+            Some(&lines.extreme(op)?),
+            |terms, x, extreme| {
+                let (is_equal, is_nan) = (
+                    terms.binary(Binary::Equal, x, extreme),
+                    terms.unary(Unary::IsNan, x),
+                );
+                let is_found = terms.binary(Binary::LogicalOr, is_equal, is_nan);
+                // All ones for the others.
+                let is_other = terms.unary(Unary::LogicalNot, is_found);
+                let is_other = terms.cast(is_other, index);
+                let (mask, position) = (terms.unary(Unary::Negative, is_other), terms.position());
+                let position = terms.cast(position, index);
+                terms.binary(Binary::BitwiseOr, position, mask)
+            },
+        );
         first?.remove_axes(&[axis])
     }
 
     /// Running sums or products along `axis`, in `dtype` or the type that [`Statistic::Sum`] has.
     /// With `include_initial`, the identity comes first.
-    pub fn cumulative(&self, op: ScanOp, axis: usize, dtype: Option<DType>, include_initial: bool) -> Result<Self> {
+    pub fn cumulative(
+        &self,
+        op: ScanOp,
+        axis: usize,
+        dtype: Option<DType>,
+        include_initial: bool,
+    ) -> Result<Self> {
         if !matches!(op, ScanOp::Sum | ScanOp::Product) {
-            return Err(type_error!("cumulative takes a sum or a product; `scan` takes {op:?}"));
+            return Err(type_error!(
+                "cumulative takes a sum or a product; `scan` takes {op:?}"
+            ));
         }
         let dtype = dtype.unwrap_or(total_dtype(self.dtype));
         self.device().check_dtype(dtype)?;
@@ -267,10 +316,16 @@ impl Tensor {
         };
         match (dtype, op) {
             (DType::Bool | DType::BF16, _) => {
-                let op = if dtype == DType::Bool && op == ScanOp::Sum { ScanOp::Max } else { op };
+                let op = if dtype == DType::Bool && op == ScanOp::Sum {
+                    ScanOp::Max
+                } else {
+                    op
+                };
                 body.assign(&source.cast(accumulator(dtype))?.scan(scan(op))?)?;
             }
-            (DType::C64 | DType::C128, ScanOp::Product) => body.accumulate(Binary::Multiply, axis)?,
+            (DType::C64 | DType::C128, ScanOp::Product) => {
+                body.accumulate(Binary::Multiply, axis)?
+            }
             _ => {
                 for (source, body) in source.parts().zip(body.parts()) {
                     source.scan_into(scan(op), &body)?;
@@ -280,11 +335,34 @@ impl Tensor {
         Ok(out)
     }
 
+    /// As [`Tensor::cumulative`], into `dst`, which may overlap the tensor.
+    #[doc(hidden)]
+    pub fn cumulative_into(
+        &self,
+        op: ScanOp,
+        axis: usize,
+        dtype: Option<DType>,
+        include_initial: bool,
+        dst: &Self,
+    ) -> Result<()> {
+        let has_one_type = [dtype.unwrap_or(total_dtype(self.dtype)), dst.dtype] == [self.dtype; 2];
+        let written = match has_one_type && super::ops::is_plain(self.dtype) && !include_initial {
+            true => self.scan_into(super::Scan::inclusive(op).axis(axis), dst),
+            false => self
+                .cumulative(op, axis, dtype, include_initial)?
+                .deliver("the scan", dst),
+        };
+        written.map(drop)
+    }
+
     /// Scans in place by an associative function. Each round doubles what an element has taken in.
     #[doc(hidden)]
     pub fn accumulate(&self, function: Binary, axis: usize) -> Result<()> {
         let len = self.shape()[self.layout.check_axis(axis)?];
-        for reach in (0..usize::BITS).map(|round| 1 << round).take_while(|&reach| reach < len) {
+        for reach in (0..usize::BITS)
+            .map(|round| 1 << round)
+            .take_while(|&reach| reach < len)
+        {
             let (earlier, later) = (self.slice(axis, ..len - reach)?, self.slice(axis, reach..)?);
             Self::binary_into(function, &earlier, &later, &later)?;
         }

@@ -19,7 +19,12 @@ impl Tensor {
     /// The elements, in row-major order, in another shape. `Invalid` if that would take a copy.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let layout = self.layout.reshaped(shape, self.dtype)?;
-        let refusal = || error!(Invalid, "cannot reshape {self:?} in place; use contiguous() first");
+        let refusal = || {
+            error!(
+                Invalid,
+                "cannot reshape {self:?} in place; use contiguous() first"
+            )
+        };
         Ok(self.with_layout(layout.ok_or_else(refusal)?))
     }
 
@@ -50,10 +55,21 @@ impl Tensor {
         let mut layout = self.layout.clone();
         for (number, &axis) in axes.iter().enumerate() {
             let len = self.shape()[layout.check_axis(axis)?];
-            ensure!(len == 1, Invalid, "cannot remove axis {axis}, whose length is {len}");
-            ensure!(!axes[..number].contains(&axis), Invalid, "the axis {axis} is named twice");
+            ensure!(
+                len == 1,
+                Invalid,
+                "cannot remove axis {axis}, whose length is {len}"
+            );
+            ensure!(
+                !axes[..number].contains(&axis),
+                Invalid,
+                "the axis {axis} is named twice"
+            );
         }
-        for axis in (0..self.shape().len()).rev().filter(|axis| axes.contains(axis)) {
+        for axis in (0..self.shape().len())
+            .rev()
+            .filter(|axis| axes.contains(axis))
+        {
             layout.shape.remove(axis);
             layout.strides.remove(axis);
         }
@@ -98,7 +114,10 @@ impl Tensor {
         if self.dtype.is_complex() {
             view.dtype = self.dtype.real();
             view.layout.offset = 2 * self.offset() + if self.is_empty() { 0 } else { part };
-            view.layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(2));
+            view.layout
+                .strides
+                .iter_mut()
+                .for_each(|stride| *stride = stride.wrapping_mul(2));
         }
         view
     }

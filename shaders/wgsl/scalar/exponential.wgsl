@@ -4,7 +4,7 @@ const LN2_T: T = 0.6931471805599453;
 const LOG2_E_T: T = 1.4426950408889634;
 const LOG10_E_T: T = 0.4342944819032518;
 // Beyond this an exponential is zero or infinite, even after multiplying by any finite number.
-const EXP_LIMIT_T = T(BIAS_T) * 1.6;
+const EXP_LIMIT_T = T(BIAS_T * 8 / 5);
 
 // (1 + head + tail) * 2^exponent
 struct Exponential_T {

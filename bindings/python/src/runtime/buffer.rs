@@ -101,7 +101,7 @@ impl Buffer {
     /// shape if that has one to three axes, and is flat otherwise.
     #[staticmethod]
     #[pyo3(signature = (x, /))]
-    fn from_tensor(x: &Bound<'_, Array>) -> Result<Self> {
+    pub fn from_tensor(x: &Bound<'_, Array>) -> Result<Self> {
         let (py, tensor) = (x.py(), &x.get().0);
         if !tensor.is_contiguous() {
             return Err(value_error(

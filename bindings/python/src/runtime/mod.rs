@@ -20,6 +20,7 @@ mod synchronize;
 use std::ffi::OsString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use self::buffer::Buffer;
 pub use self::context::Context;
 pub use self::device::Device;
 pub use self::queue::Queue;

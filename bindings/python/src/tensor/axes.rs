@@ -7,9 +7,16 @@ use crate::prelude::*;
 pub type AxisList = SmallVec<[usize; 4]>;
 
 pub fn axis_of(axis: isize, rank: usize) -> Result<usize> {
-    let from_start = if axis < 0 { axis.saturating_add(rank as isize) } else { axis };
+    let from_start = if axis < 0 {
+        axis.saturating_add(rank as isize)
+    } else {
+        axis
+    };
     (usize::try_from(from_start).ok().filter(|&axis| axis < rank)).ok_or_else(|| {
-        Error::Named("InvalidAxisError", format!("the axis {axis} is out of range for {rank} axes"))
+        Error::Named(
+            "InvalidAxisError",
+            format!("the axis {axis} is out of range for {rank} axes"),
+        )
     })
 }
 
@@ -34,7 +41,9 @@ pub fn only_axis(axis: Option<isize>, x: &Tensor) -> Result<usize> {
     match (axis, x.shape().len()) {
         (Some(axis), rank) => axis_of(axis, rank),
         (None, 1) => Ok(0),
-        (None, rank) => Err(value_error(format!("an array with {rank} axes needs the argument axis"))),
+        (None, rank) => Err(value_error(format!(
+            "an array with {rank} axes needs the argument axis"
+        ))),
     }
 }
 
@@ -42,7 +51,9 @@ pub fn only_axis(axis: Option<isize>, x: &Tensor) -> Result<usize> {
 pub fn with_axes(x: Tensor, axes: &[usize]) -> wycl::Result<Tensor> {
     let mut ascending = AxisList::from_slice(axes);
     ascending.sort_unstable();
-    ascending.into_iter().try_fold(x, |x, axis| x.insert_axis(axis))
+    ascending
+        .into_iter()
+        .try_fold(x, |x, axis| x.insert_axis(axis))
 }
 
 pub fn flattened(x: &Tensor) -> wycl::Result<Tensor> {

@@ -241,7 +241,10 @@ impl Array {
                 "copy=False, but NumPy can only have a copy of a wycl array",
             ));
         }
-        Ok(call_python(numpy(py)?.asarray.bind(py), (to_numpy(py, self)?, dtype))?)
+        Ok(call_python(
+            numpy(py)?.asarray.bind(py),
+            (to_numpy(py, self)?, dtype),
+        )?)
     }
 
     /// A copy on another device. On its own device, the same elements.

@@ -1,5 +1,8 @@
 //! New arrays, and conversions of their type.
-#![allow(clippy::too_many_arguments, reason = "the signatures are the standard's and dpctl's")]
+#![allow(
+    clippy::too_many_arguments,
+    reason = "the signatures are the standard's and dpctl's"
+)]
 
 use pyo3::types::PyList;
 use wycl::Kind;
@@ -8,11 +11,18 @@ use super::convert::asarray;
 use crate::prelude::*;
 
 /// A new array in `order` that `value` fills, unless that is to be zero.
-fn filled(py: Python<'_>, place: &Place, (shape, order): (&[usize], Order), dtype: DType, value: Option<ArrayOrScalar<'_>>) -> Result<Array> {
+fn filled(
+    py: Python<'_>,
+    place: &Place,
+    (shape, order): (&[usize], Order),
+    dtype: DType,
+    value: Option<ArrayOrScalar<'_>>,
+) -> Result<Array> {
     place.array(py, |queue| {
         let out = order.build(shape, |shape| Tensor::zeros(queue, dtype, shape))?;
         // A graph writes its zeros at each replay, as later nodes may change them.
-        if let Some(value) = value.or(out.is_recorded().then_some(ArrayOrScalar::Scalar(0.into()))) {
+        if let Some(value) = value.or(out.is_recorded().then_some(ArrayOrScalar::Scalar(0.into())))
+        {
             out.assign(value.input())?;
         }
         Ok(out)
@@ -81,7 +91,13 @@ fn full(
     };
     let place = Place::new(py, device, sycl_queue, usm_type, like)?;
     let dtype = place.dtype(dtype.or(like.map(|x| DTypeArg(x.dtype()))), kind)?;
-    filled(py, &place, (&shape, order.unwrap_or(Order::C)), dtype, Some(fill_value))
+    filled(
+        py,
+        &place,
+        (&shape, order.unwrap_or(Order::C)),
+        dtype,
+        Some(fill_value),
+    )
 }
 
 /// A new array with `fill_value` everywhere, by default with the shape, dtype and device of `x`.
@@ -99,7 +115,13 @@ fn full_like(
 ) -> Result<Array> {
     let place = Place::new(py, device, sycl_queue, usm_type, Some(x))?;
     let dtype = place.dtype(dtype.or(Some(DTypeArg(x.dtype()))), Kind::Float)?;
-    filled(py, &place, (x.shape(), order.unwrap_or(Order::K).like(x)), dtype, Some(fill_value))
+    filled(
+        py,
+        &place,
+        (x.shape(), order.unwrap_or(Order::K).like(x)),
+        dtype,
+        Some(fill_value),
+    )
 }
 
 /// A number, or the one that an array with no axes holds.
@@ -132,7 +154,14 @@ fn arange(
     };
     let step = step.map_or(Ok(1.into()), |step| bound(py, step))?;
     let place = Place::new(py, device, sycl_queue, usm_type, None)?;
-    let dtype = place.dtype(dtype, start.kind().max(stop.kind()).max(step.kind()).max(Kind::Integer))?;
+    let dtype = place.dtype(
+        dtype,
+        start
+            .kind()
+            .max(stop.kind())
+            .max(step.kind())
+            .max(Kind::Integer),
+    )?;
     place.array(py, |queue| Tensor::arange(queue, dtype, start, stop, step))
 }
 
@@ -153,7 +182,9 @@ fn linspace(
     let (start, stop, len) = (bound(py, start)?, bound(py, stop)?, count("num", num)?);
     let place = Place::new(py, device, sycl_queue, usm_type, None)?;
     let dtype = place.dtype(dtype, start.kind().max(stop.kind()).max(Kind::Float))?;
-    place.array(py, |queue| Tensor::linspace(queue, dtype, (start, stop), len, endpoint))
+    place.array(py, |queue| {
+        Tensor::linspace(queue, dtype, (start, stop), len, endpoint)
+    })
 }
 
 /// A matrix with ones on the diagonal `k`, which lies above the main one if `k` is positive.
@@ -170,10 +201,17 @@ fn eye(
     usm_type: Option<UsmType>,
     sycl_queue: Option<QueueArg>,
 ) -> Result<Array> {
-    let shape = [count("n_rows", n_rows)?, count("n_cols", n_cols.unwrap_or(n_rows))?];
+    let shape = [
+        count("n_rows", n_rows)?,
+        count("n_cols", n_cols.unwrap_or(n_rows))?,
+    ];
     let place = Place::new(py, device, sycl_queue, usm_type, None)?;
     let dtype = place.dtype(dtype, Kind::Float)?;
-    place.array(py, |queue| order.unwrap_or(Order::C).apply(&Tensor::eye(queue, dtype, shape, k)?))
+    place.array(py, |queue| {
+        order
+            .unwrap_or(Order::C)
+            .apply(&Tensor::eye(queue, dtype, shape, k)?)
+    })
 }
 
 /// A copy of each matrix with zeros above the diagonal `k`.
@@ -199,13 +237,20 @@ fn meshgrid<'py>(py: Python<'py>, arrays: Arrays, indexing: &str) -> Result<Boun
     match indexing {
         "xy" if axes.len() > 1 => axes.swap(0, 1),
         "xy" | "ij" => {}
-        _ => return Err(value_error(format!("indexing is 'xy' or 'ij', not {indexing:?}"))),
+        _ => {
+            return Err(value_error(format!(
+                "indexing is 'xy' or 'ij', not {indexing:?}"
+            )));
+        }
     }
     let shape: Vec<_> = axes.iter().map(|&axis| arrays[axis].len()).collect();
     let grid = |(x, &axis): (&Tensor, &usize)| {
         let mut line = vec![1; shape.len()];
         line[axis] = x.len();
-        x.reshape_or_copy(&line)?.broadcast_to(&shape)?.copy().map(Array)
+        x.reshape_or_copy(&line)?
+            .broadcast_to(&shape)?
+            .copy()
+            .map(Array)
     };
     let grids: Vec<_> = run(py, || arrays.iter().zip(&axes).map(grid).collect())?;
     Ok(PyList::new(py, grids)?)
@@ -224,10 +269,23 @@ fn astype<'py>(
     casting: &str,
 ) -> Result<Bound<'py, Array>> {
     if !super::promotion::can_cast(x, dtype, casting)? {
-        let (from, to) = (crate::dtype::name(x.get().dtype()), crate::dtype::name(dtype.0));
-        return Err(type_error(format!("cannot cast {from} to {to} by the rule {casting:?}")));
+        let (from, to) = (
+            crate::dtype::name(x.get().dtype()),
+            crate::dtype::name(dtype.0),
+        );
+        return Err(type_error(format!(
+            "cannot cast {from} to {to} by the rule {casting:?}"
+        )));
     }
-    asarray(x, Some(dtype), device, copy.then_some(true), None, None, order)
+    asarray(
+        x,
+        Some(dtype),
+        device,
+        copy.then_some(true),
+        None,
+        None,
+        order,
+    )
 }
 
 /// A copy on the same device.

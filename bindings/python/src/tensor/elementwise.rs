@@ -42,7 +42,12 @@ fn binary<'py>(
     options: (Out<'py>, Option<Order>),
 ) -> Result<Bound<'py, Array>> {
     let (a, b) = (a.input(), b.input());
-    compute(py, options, || Tensor::binary(function, a, b), |out| Tensor::binary_into(function, a, b, out))
+    compute(
+        py,
+        options,
+        || Tensor::binary(function, a, b),
+        |out| Tensor::binary_into(function, a, b, out),
+    )
 }
 
 macro_rules! binary_functions {
@@ -178,16 +183,36 @@ fn clip<'py>(
 /// Whether `abs(x1 - x2) <= atol + rtol * abs(x2)` everywhere, as an array with no axes.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, atol=1e-8, rtol=1e-5, equal_nan=false))]
-fn allclose(py: Python<'_>, x1: &Array, x2: &Array, atol: f64, rtol: f64, equal_nan: bool) -> Result<Array> {
+fn allclose(
+    py: Python<'_>,
+    x1: &Array,
+    x2: &Array,
+    atol: f64,
+    rtol: f64,
+    equal_nan: bool,
+) -> Result<Array> {
     new_array(py, || {
         let both = |function, a: &Tensor, b: &Tensor| Tensor::binary(function, a, b);
-        let (a, b) = (Tensor::binary(Binary::Multiply, &x1.0, 1.0)?, Tensor::binary(Binary::Multiply, &x2.0, 1.0)?);
+        let (a, b) = (
+            Tensor::binary(Binary::Multiply, &x1.0, 1.0)?,
+            Tensor::binary(Binary::Multiply, &x2.0, 1.0)?,
+        );
         let relative = Tensor::binary(Binary::Multiply, &b.unary(Unary::Abs)?, rtol)?;
         let distance = both(Binary::Subtract, &a, &b)?.unary(Unary::Abs)?;
-        let is_near = both(Binary::LessEqual, &distance, &Tensor::binary(Binary::Add, &relative, atol)?)?;
-        let mut is_close = b.unary(Unary::IsFinite)?.select(&is_near, &both(Binary::Equal, x1, x2)?)?;
+        let is_near = both(
+            Binary::LessEqual,
+            &distance,
+            &Tensor::binary(Binary::Add, &relative, atol)?,
+        )?;
+        let mut is_close = b
+            .unary(Unary::IsFinite)?
+            .select(&is_near, &both(Binary::Equal, x1, x2)?)?;
         if equal_nan {
-            let are_nan = both(Binary::LogicalAnd, &a.unary(Unary::IsNan)?, &b.unary(Unary::IsNan)?)?;
+            let are_nan = both(
+                Binary::LogicalAnd,
+                &a.unary(Unary::IsNan)?,
+                &b.unary(Unary::IsNan)?,
+            )?;
             is_close = both(Binary::LogicalOr, &is_close, &are_nan)?;
         }
         flattened(&is_close)?.reduce(wycl::Statistic::All, &[0])

@@ -1,13 +1,16 @@
 //! DLPack and pickles.
 
+use std::sync::Mutex;
+
 use pyo3::exceptions::PyBufferError;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+use wycl::binding::{AnyHostAccessor, Mode};
 
 use super::convert::{asarray, to_numpy};
 use crate::dtype;
 use crate::numpy::numpy;
 use crate::prelude::*;
-use crate::runtime::default_queue;
+use crate::runtime::{Buffer, default_queue};
 
 /// DLPack's type and number for host memory.
 const CPU: (i32, i32) = (1, 0);
@@ -17,13 +20,43 @@ const CPU: (i32, i32) = (1, 0);
 /// filter and the `usm_type`.
 const PICKLE_VERSION: u32 = 1;
 
+/// A host accessor, as the owner of the memory of a NumPy array.
+#[pyclass(frozen, module = "wycl.tensor", name = "_Loan")]
+struct Loan {
+    _accessor: Mutex<AnyHostAccessor>,
+    #[pyo3(get, name = "__array_interface__")]
+    interface: Py<PyDict>,
+}
+
+/// A NumPy array over the host's own copy of the elements, which holds a host accessor on them.
+fn lent<'py>(x: &Bound<'py, Array>, mode: Mode) -> Result<Bound<'py, PyAny>> {
+    let (py, range) = (x.py(), Buffer::from_tensor(x)?.whole(mode).range);
+    let mut accessor = run(py, || range.host(None))?;
+    let address = match accessor.bytes_mut() {
+        Some(bytes) => bytes.as_mut_ptr().expose_provenance(),
+        None => accessor.bytes().as_ptr().expose_provenance(),
+    };
+    let interface = PyDict::new(py);
+    interface.set_item("version", 3)?;
+    interface.set_item("shape", x.getattr("shape")?)?;
+    interface.set_item("typestr", x.getattr("dtype")?.getattr("str")?)?;
+    interface.set_item("data", (address, mode == Mode::Read))?;
+    let loan = Loan {
+        _accessor: Mutex::new(accessor),
+        interface: interface.unbind(),
+    };
+    Ok(numpy(py)?.asarray.bind(py).call1((loan,))?)
+}
+
 #[pymethods]
 impl Array {
     /// Waits for the elements, and exports a copy of them in host memory.
+    ///
+    /// With `copy=False` it exports a host accessor on a contiguous array, which lasts as long as the
+    /// consumer's array: read-only if the consumer knows DLPack 1, and else exclusive.
     #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
     fn __dlpack__<'py>(
-        &self,
-        py: Python<'py>,
+        this: &Bound<'py, Self>,
         stream: Option<Bound<'py, PyAny>>,
         max_version: Option<(u32, u32)>,
         dl_device: Option<(i32, i32)>,
@@ -32,21 +65,32 @@ impl Array {
         if stream.is_some() {
             return Err(value_error("an export to host memory takes no stream"));
         }
-        if copy == Some(false) || dl_device.is_some_and(|device| device != CPU) {
-            return Err(PyBufferError::new_err(
-                "a wycl array is only exported as a copy in host memory",
-            )
-            .into());
+        let (py, x) = (this.py(), this.get());
+        if dl_device.is_some_and(|device| device != CPU) {
+            return Err(
+                PyBufferError::new_err("a wycl array is only exported in host memory").into(),
+            );
         }
-        if self.dtype() == DType::BF16 {
+        if copy == Some(false) && !x.is_contiguous() {
+            return Err(
+                PyBufferError::new_err("copy=False, but the array is not contiguous").into(),
+            );
+        }
+        if x.dtype() == DType::BF16 {
             return Err(PyBufferError::new_err(
                 "bfloat16 cannot be exported; convert the array to float32 first",
             )
             .into());
         }
-        let (array, options) = (to_numpy(py, self)?, PyDict::new(py));
         // NumPy learned of versions in 2.1, along with `unstack`, and a producer may answer without one.
-        if numpy(py)?.module.bind(py).hasattr("unstack")? {
+        let has_versions = numpy(py)?.module.bind(py).hasattr("unstack")?;
+        let array = match max_version {
+            _ if copy != Some(false) => to_numpy(py, x)?,
+            Some((1.., _)) if has_versions => lent(this, Mode::Read)?,
+            _ => lent(this, Mode::ReadWrite)?,
+        };
+        let options = PyDict::new(py);
+        if has_versions {
             options.set_item("max_version", max_version)?;
             options.set_item("copy", copy)?;
         }

@@ -12,9 +12,15 @@ use crate::prelude::*;
 
 /// An integer, where one that is too large stands for the largest.
 fn position(object: &Bound<'_, PyAny>) -> PyResult<isize> {
-    object.extract().or_else(|error: PyErr| match error.is_instance_of::<PyOverflowError>(object.py()) {
-        true => Ok(if object.lt(0)? { -isize::MAX } else { isize::MAX }),
-        false => Err(error),
+    object.extract().or_else(|error: PyErr| {
+        match error.is_instance_of::<PyOverflowError>(object.py()) {
+            true => Ok(if object.lt(0)? {
+                -isize::MAX
+            } else {
+                isize::MAX
+            }),
+            false => Err(error),
+        }
     })
 }
 
@@ -39,19 +45,30 @@ fn entry(object: &Bound<'_, PyAny>, x: &Tensor) -> Result<Index> {
             (!part.is_none()).then(|| position(&part)).transpose()
         };
         let step = part(intern!(py, "step"))?.unwrap_or(1);
-        return Ok(Index::Slice(part(intern!(py, "start"))?, part(intern!(py, "stop"))?, step));
+        return Ok(Index::Slice(
+            part(intern!(py, "start"))?,
+            part(intern!(py, "stop"))?,
+            step,
+        ));
     }
     let is_array = || object.is_instance(numpy(py)?.ndarray.bind(py));
-    let is_truth = || Ok::<_, PyErr>(object.is_instance_of::<PyBool>() || matches!(number(object)?, Some(Scalar::Bool(_))));
+    let is_truth = || {
+        Ok::<_, PyErr>(
+            object.is_instance_of::<PyBool>() || matches!(number(object)?, Some(Scalar::Bool(_))),
+        )
+    };
     if object.is_none() {
         Ok(Index::NewAxis)
     } else if object.is_instance_of::<PyEllipsis>() {
         Ok(Index::Ellipsis)
-    } else if object.is_instance_of::<Array>() || is_sequence(object) || is_array()? || is_truth()? {
+    } else if object.is_instance_of::<Array>() || is_sequence(object) || is_array()? || is_truth()?
+    {
         Ok(Index::Tensor(index_tensor(object, x)?))
     } else {
         position(object).map(Index::At).map_err(|_| {
-            index_error(format!("an index is an integer, a slice, None, ... or an array, not {object:?}"))
+            index_error(format!(
+                "an index is an integer, a slice, None, ... or an array, not {object:?}"
+            ))
         })
     }
 }
@@ -64,7 +81,11 @@ fn parse(key: &Bound<'_, PyAny>, x: &Tensor) -> Result<SmallVec<[Index; 3]>> {
 }
 
 /// Calls `assign` with a number, an array, or an upload of anything else.
-fn with_value(value: &Bound<'_, PyAny>, x: &Tensor, assign: impl FnOnce(Input<'_>) -> wycl::Result<()> + Send) -> Result<()> {
+fn with_value(
+    value: &Bound<'_, PyAny>,
+    x: &Tensor,
+    assign: impl FnOnce(Input<'_>) -> wycl::Result<()> + Send,
+) -> Result<()> {
     let uploaded;
     let input = if let Ok(array) = value.cast::<Array>() {
         Input::Tensor(array.get())
@@ -104,7 +125,12 @@ impl Array {
 }
 
 /// `indices` into an axis of `len`, limited as dpctl's `mode` says.
-fn limited(indices: &Bound<'_, PyAny>, x: &Tensor, len: usize, mode: Option<&str>) -> Result<Tensor> {
+fn limited(
+    indices: &Bound<'_, PyAny>,
+    x: &Tensor,
+    len: usize,
+    mode: Option<&str>,
+) -> Result<Tensor> {
     let (py, indices) = (indices.py(), index_tensor(indices, x)?);
     if !indices.dtype().is_integer() {
         let found = crate::dtype::name(indices.dtype());
@@ -114,9 +140,15 @@ fn limited(indices: &Bound<'_, PyAny>, x: &Tensor, len: usize, mode: Option<&str
         None => return Ok(indices),
         Some("wrap") => -(len as i128),
         Some("clip") => 0,
-        Some(mode) => return Err(value_error(format!("mode is 'wrap' or 'clip', not {mode:?}"))),
+        Some(mode) => {
+            return Err(value_error(format!(
+                "mode is 'wrap' or 'clip', not {mode:?}"
+            )));
+        }
     };
-    run(py, || indices.clip(Some(least.into()), Some(len.saturating_sub(1).into())))
+    run(py, || {
+        indices.clip(Some(least.into()), Some(len.saturating_sub(1).into()))
+    })
 }
 
 /// The elements at `indices` along `axis`.
@@ -125,7 +157,13 @@ fn limited(indices: &Bound<'_, PyAny>, x: &Tensor, len: usize, mode: Option<&str
 /// range from zero, and "wrap" to that from minus the length.
 #[pyfunction]
 #[pyo3(signature = (x, indices, /, *, axis=None, out=None, mode=None))]
-fn take<'py>(x: &Array, indices: &Bound<'py, PyAny>, axis: Option<isize>, out: Out<'py>, mode: Option<&str>) -> Result<Bound<'py, Array>> {
+fn take<'py>(
+    x: &Array,
+    indices: &Bound<'py, PyAny>,
+    axis: Option<isize>,
+    out: Out<'py>,
+    mode: Option<&str>,
+) -> Result<Bound<'py, Array>> {
     let axis = only_axis(axis, x)?;
     let picks = limited(indices, x, x.shape()[axis], mode)?;
     delivered(indices.py(), "take", out, || x.take(&picks, axis))
@@ -134,7 +172,13 @@ fn take<'py>(x: &Array, indices: &Bound<'py, PyAny>, axis: Option<isize>, out: O
 /// Sets the elements that `take` reads.
 #[pyfunction]
 #[pyo3(signature = (x, indices, vals, /, *, axis=None, mode=None))]
-fn put(x: &Array, indices: &Bound<'_, PyAny>, vals: &Bound<'_, PyAny>, axis: Option<isize>, mode: Option<&str>) -> Result<()> {
+fn put(
+    x: &Array,
+    indices: &Bound<'_, PyAny>,
+    vals: &Bound<'_, PyAny>,
+    axis: Option<isize>,
+    mode: Option<&str>,
+) -> Result<()> {
     let axis = only_axis(axis, x)?;
     let mut index = vec![Index::ALL; axis];
     index.push(Index::Tensor(limited(indices, x, x.shape()[axis], mode)?));
@@ -144,7 +188,12 @@ fn put(x: &Array, indices: &Bound<'_, PyAny>, vals: &Bound<'_, PyAny>, axis: Opt
 /// For each element of `indices`, the element at that index along `axis`. `mode` is as in `take`.
 #[pyfunction]
 #[pyo3(signature = (x, indices, /, *, axis=-1, mode=None), text_signature = "(x, indices, /, *, axis=-1, mode=None)")]
-fn take_along_axis(x: &Array, indices: &Bound<'_, PyAny>, axis: isize, mode: Option<&str>) -> Result<Array> {
+fn take_along_axis(
+    x: &Array,
+    indices: &Bound<'_, PyAny>,
+    axis: isize,
+    mode: Option<&str>,
+) -> Result<Array> {
     let axis = axis_of(axis, x.shape().len())?;
     let picks = limited(indices, x, x.shape()[axis], mode)?;
     new_array(indices.py(), || x.take_along_axis(&picks, axis))
@@ -153,7 +202,13 @@ fn take_along_axis(x: &Array, indices: &Bound<'_, PyAny>, axis: isize, mode: Opt
 /// Sets the elements that `take_along_axis` reads.
 #[pyfunction]
 #[pyo3(signature = (x, indices, vals, /, *, axis=-1, mode=None), text_signature = "(x, indices, vals, /, *, axis=-1, mode=None)")]
-fn put_along_axis(x: &Array, indices: &Bound<'_, PyAny>, vals: &Bound<'_, PyAny>, axis: isize, mode: Option<&str>) -> Result<()> {
+fn put_along_axis(
+    x: &Array,
+    indices: &Bound<'_, PyAny>,
+    vals: &Bound<'_, PyAny>,
+    axis: isize,
+    mode: Option<&str>,
+) -> Result<()> {
     let axis = axis_of(axis, x.shape().len())?;
     let picks = limited(indices, x, x.shape()[axis], mode)?;
     with_value(vals, x, |value| x.put_along_axis(&picks, axis, value))
@@ -163,14 +218,19 @@ fn put_along_axis(x: &Array, indices: &Bound<'_, PyAny>, vals: &Bound<'_, PyAny>
 #[pyfunction]
 #[pyo3(signature = (x, /))]
 fn nonzero<'py>(py: Python<'py>, x: &Array) -> Result<Bound<'py, PyTuple>> {
-    Ok(PyTuple::new(py, run(py, || x.nonzero())?.into_iter().map(Array))?)
+    Ok(PyTuple::new(
+        py,
+        run(py, || x.nonzero())?.into_iter().map(Array),
+    )?)
 }
 
 /// The elements where `condition` is nonzero.
 #[pyfunction]
 #[pyo3(signature = (condition, arr))]
 fn extract(py: Python<'_>, condition: &Array, arr: &Array) -> Result<Array> {
-    new_array(py, || arr.index(&[Index::Tensor(condition.cast(DType::Bool)?)]))
+    new_array(py, || {
+        arr.index(&[Index::Tensor(condition.cast(DType::Bool)?)])
+    })
 }
 
 /// Sets the elements where `mask` is nonzero to those of `vals` in turn, which start over if need be.
@@ -178,7 +238,11 @@ fn extract(py: Python<'_>, condition: &Array, arr: &Array) -> Result<Array> {
 #[pyo3(signature = (arr, mask, vals))]
 fn place(py: Python<'_>, arr: &Array, mask: &Array, vals: &Array) -> Result<()> {
     if mask.shape() != arr.shape() {
-        return Err(value_error(format!("the mask has the shape {:?}, not {:?}", mask.shape(), arr.shape())));
+        return Err(value_error(format!(
+            "the mask has the shape {:?}, not {:?}",
+            mask.shape(),
+            arr.shape()
+        )));
     }
     let index = run(py, || mask.nonzero())?;
     let count = index[0].len();
@@ -187,8 +251,12 @@ fn place(py: Python<'_>, arr: &Array, mask: &Array, vals: &Array) -> Result<()> 
     }
     run(py, || {
         let turns = Tensor::arange(arr.queue(), DType::I64, 0, count, 1)?;
-        let values = flattened(vals)?.take(&Tensor::binary(Binary::Remainder, &turns, vals.len())?, 0)?;
-        arr.assign_at(&index.into_iter().map(Index::Tensor).collect::<Vec<_>>(), &values)
+        let values =
+            flattened(vals)?.take(&Tensor::binary(Binary::Remainder, &turns, vals.len())?, 0)?;
+        arr.assign_at(
+            &index.into_iter().map(Index::Tensor).collect::<Vec<_>>(),
+            &values,
+        )
     })
 }
 

@@ -28,7 +28,13 @@ fn concat(py: Python<'_>, arrays: Arrays, axis: Option<isize>) -> Result<Array> 
     let axis = axis.map(|axis| axis_of(axis, rank)).transpose()?;
     new_array(py, || match axis {
         Some(axis) => Tensor::concat(&arrays, axis),
-        None => Tensor::concat(&arrays.iter().map(flattened).collect::<wycl::Result<Vec<_>>>()?, 0),
+        None => Tensor::concat(
+            &arrays
+                .iter()
+                .map(flattened)
+                .collect::<wycl::Result<Vec<_>>>()?,
+            0,
+        ),
     })
 }
 
@@ -57,7 +63,10 @@ fn unstack<'py>(py: Python<'py>, x: &Array, axis: isize) -> Result<Bound<'py, Py
 #[pyfunction]
 #[pyo3(signature = (x, /, axis=Ints([0].into_iter().collect())), text_signature = "(x, /, axis=0)")]
 fn expand_dims(x: &Array, axis: Ints) -> Result<Array> {
-    Ok(Array(with_axes(x.0.clone(), &axes_of(Some(&axis), x.shape().len() + axis.len())?)?))
+    Ok(Array(with_axes(
+        x.0.clone(),
+        &axes_of(Some(&axis), x.shape().len() + axis.len())?,
+    )?))
 }
 
 /// A view without these axes of length one; for None, without all such.
@@ -74,7 +83,10 @@ fn squeeze(x: &Array, axis: Option<Ints>) -> Result<Array> {
 #[pyo3(signature = (x, /, *, axis=None))]
 fn flip(x: &Array, axis: Option<Ints>) -> Result<Array> {
     let axes = axes_of(axis.as_ref(), x.shape().len())?;
-    Ok(Array(axes.into_iter().try_fold(x.0.clone(), |x, axis| x.step_by(axis, -1))?))
+    Ok(Array(
+        axes.into_iter()
+            .try_fold(x.0.clone(), |x, axis| x.step_by(axis, -1))?,
+    ))
 }
 
 /// A view whose axis `i` is `axes[i]` of `x`.
@@ -89,13 +101,24 @@ fn permute_dims(x: &Array, axes: Ints) -> Result<Array> {
 #[pyo3(signature = (x, source, destination, /))]
 fn moveaxis(x: &Array, source: Ints, destination: Ints) -> Result<Array> {
     let rank = x.shape().len();
-    let (from, to) = (axes_of(Some(&source), rank)?, axes_of(Some(&destination), rank)?);
+    let (from, to) = (
+        axes_of(Some(&source), rank)?,
+        axes_of(Some(&destination), rank)?,
+    );
     if from.len() != to.len() {
-        return Err(value_error("source and destination name different numbers of axes"));
+        return Err(value_error(
+            "source and destination name different numbers of axes",
+        ));
     }
     let mut others = (0..rank).filter(|axis| !from.contains(axis));
-    let moved = |place| to.iter().position(|&axis| axis == place).map(|index| from[index]);
-    let order: Vec<_> = (0..rank).filter_map(|place| moved(place).or_else(|| others.next())).collect();
+    let moved = |place| {
+        to.iter()
+            .position(|&axis| axis == place)
+            .map(|index| from[index])
+    };
+    let order: Vec<_> = (0..rank)
+        .filter_map(|place| moved(place).or_else(|| others.next()))
+        .collect();
     Ok(Array(x.permute(&order)?))
 }
 
@@ -104,7 +127,10 @@ fn moveaxis(x: &Array, source: Ints, destination: Ints) -> Result<Array> {
 #[pyo3(signature = (x, /, axis1, axis2))]
 fn swapaxes(x: &Array, axis1: isize, axis2: isize) -> Result<Array> {
     let mut order = axes_of(None, x.shape().len())?;
-    order.swap(axis_of(axis1, x.shape().len())?, axis_of(axis2, x.shape().len())?);
+    order.swap(
+        axis_of(axis1, x.shape().len())?,
+        axis_of(axis2, x.shape().len())?,
+    );
     Ok(Array(x.permute(&order)?))
 }
 
@@ -118,23 +144,44 @@ fn matrix_transpose(x: &Array) -> Result<Array> {
 /// `shape` with its -1, if it has one, worked out for `len` elements.
 fn completed(shape: &[isize], len: usize) -> Result<Vec<usize>> {
     let refusal = || value_error(format!("cannot reshape {len} elements to {shape:?}"));
-    let known = shape.iter().filter(|&&size| size != -1).try_fold(1usize, |product, &size| product.checked_mul(size.try_into().ok()?));
+    let known = shape
+        .iter()
+        .filter(|&&size| size != -1)
+        .try_fold(1usize, |product, &size| {
+            product.checked_mul(size.try_into().ok()?)
+        });
     let known = known.ok_or_else(refusal)?;
     let rest = match shape.iter().filter(|&&size| size == -1).count() {
         0 => 0,
         1 if known > 0 && len.is_multiple_of(known) => len / known,
         _ => return Err(refusal()),
     };
-    Ok(shape.iter().map(|&size| size.try_into().unwrap_or(rest)).collect())
+    Ok(shape
+        .iter()
+        .map(|&size| size.try_into().unwrap_or(rest))
+        .collect())
 }
 
 /// The elements in another shape, in which one size may be -1. It is a view if it can be, unless
 /// `copy` says which it must be.
 #[pyfunction]
 #[pyo3(signature = (x, /, shape, *, copy=None, order=None))]
-fn reshape(py: Python<'_>, x: &Array, shape: Ints, copy: Option<bool>, order: Option<Order>) -> Result<Array> {
-    let (shape, order) = (completed(&shape, x.len())?, order.unwrap_or(Order::C).like(x));
-    let x = if order == Order::F { with_axes_reversed(x)? } else { x.0.clone() };
+fn reshape(
+    py: Python<'_>,
+    x: &Array,
+    shape: Ints,
+    copy: Option<bool>,
+    order: Option<Order>,
+) -> Result<Array> {
+    let (shape, order) = (
+        completed(&shape, x.len())?,
+        order.unwrap_or(Order::C).like(x),
+    );
+    let x = if order == Order::F {
+        with_axes_reversed(x)?
+    } else {
+        x.0.clone()
+    };
     new_array(py, || {
         order.build(&shape, |shape| match copy {
             Some(true) => x.copy()?.reshape(shape),
@@ -149,14 +196,23 @@ fn reshape(py: Python<'_>, x: &Array, shape: Ints, copy: Option<bool>, order: Op
 #[pyo3(signature = (x, /, shift, *, axis=None))]
 fn roll(py: Python<'_>, x: &Array, shift: Ints, axis: Option<Ints>) -> Result<Array> {
     let Some(axis) = axis else {
-        let total = shift.iter().fold(0, |total: isize, &shift| total.wrapping_add(shift));
+        let total = shift
+            .iter()
+            .fold(0, |total: isize, &shift| total.wrapping_add(shift));
         return new_array(py, || flattened(x)?.roll(0, total)?.reshape(x.shape()));
     };
-    let count = if shift.len() == 1 { axis.len() } else { shift.len() };
+    let count = if shift.len() == 1 {
+        axis.len()
+    } else {
+        shift.len()
+    };
     if ![1, count].contains(&axis.len()) {
         return Err(value_error("shift and axis differ in length"));
     }
-    let axes = axis.iter().map(|&axis| axis_of(axis, x.shape().len())).collect::<Result<Vec<_>>>()?;
+    let axes = axis
+        .iter()
+        .map(|&axis| axis_of(axis, x.shape().len()))
+        .collect::<Result<Vec<_>>>()?;
     let mut moves = axes.iter().cycle().zip(shift.iter().cycle()).take(count);
     new_array(py, || match count {
         0 => x.copy(),
@@ -169,14 +225,18 @@ fn roll(py: Python<'_>, x: &Array, shift: Ints, axis: Option<Ints>) -> Result<Ar
 #[pyfunction]
 #[pyo3(signature = (x, repeats, /, *, axis=None))]
 fn repeat(x: &Array, repeats: &Bound<'_, PyAny>, axis: Option<isize>) -> Result<Array> {
-    let axis = axis.map(|axis| axis_of(axis, x.shape().len())).transpose()?;
+    let axis = axis
+        .map(|axis| axis_of(axis, x.shape().len()))
+        .transpose()?;
     let source = || axis.map_or_else(|| flattened(x), |_| Ok(x.0.clone()));
     if let Some(Scalar::Int(times)) = crate::arguments::number(repeats)? {
         let times = count("repeats", times)?;
         return new_array(repeats.py(), || source()?.repeat(axis.unwrap_or(0), times));
     }
     let counts = to_tensor(repeats, None, x.queue())?;
-    new_array(repeats.py(), || source()?.repeat_each(axis.unwrap_or(0), &counts))
+    new_array(repeats.py(), || {
+        source()?.repeat_each(axis.unwrap_or(0), &counts)
+    })
 }
 
 /// A copy with the whole array repeated along its last axes, or along new leading ones.
@@ -189,7 +249,9 @@ fn tile(py: Python<'_>, x: &Array, repetitions: Shape) -> Result<Array> {
         let axes = (0..rank).rev().zip(repetitions.iter().rev());
         match repetitions.iter().all(|&times| times == 1) {
             true => x.copy(),
-            false => axes.filter(|axis| *axis.1 != 1).try_fold(x, |x, (axis, &times)| x.tile(axis, times)),
+            false => axes
+                .filter(|axis| *axis.1 != 1)
+                .try_fold(x, |x, (axis, &times)| x.tile(axis, times)),
         }
     })
 }
@@ -197,19 +259,38 @@ fn tile(py: Python<'_>, x: &Array, repetitions: Shape) -> Result<Array> {
 /// The `n`th differences of neighbours along `axis`, after joining `prepend` and `append` to it.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, axis=-1, n=1, prepend=None, append=None), text_signature = "(x, /, *, axis=-1, n=1, prepend=None, append=None)")]
-fn diff(py: Python<'_>, x: &Array, axis: isize, n: isize, prepend: Option<ArrayOrScalar<'_>>, append: Option<ArrayOrScalar<'_>>) -> Result<Array> {
+fn diff(
+    py: Python<'_>,
+    x: &Array,
+    axis: isize,
+    n: isize,
+    prepend: Option<ArrayOrScalar<'_>>,
+    append: Option<ArrayOrScalar<'_>>,
+) -> Result<Array> {
     let (axis, rounds) = (axis_of(axis, x.shape().len())?, count("n", n)?);
     let mut layer = x.shape().to_vec();
     layer[axis] = 1;
     let part = |part| match part {
         ArrayOrScalar::Array(part) if part.shape().is_empty() => part.broadcast_to(&layer),
         ArrayOrScalar::Array(part) => Ok(part.clone()),
-        ArrayOrScalar::Scalar(value) => Tensor::full(x.queue(), x.device().result_type(&[x.dtype()], &[value])?, &layer, value),
+        ArrayOrScalar::Scalar(value) => Tensor::full(
+            x.queue(),
+            x.device().result_type(&[x.dtype()], &[value])?,
+            &layer,
+            value,
+        ),
     };
     new_array(py, || {
-        let parts = [prepend, Some(ArrayOrScalar::Array(x)), append].into_iter().flatten().map(part);
+        let parts = [prepend, Some(ArrayOrScalar::Array(x)), append]
+            .into_iter()
+            .flatten()
+            .map(part);
         let parts = parts.collect::<wycl::Result<Vec<_>>>()?;
-        let whole = if parts.len() == 1 && rounds > 0 { x.0.clone() } else { Tensor::concat(&parts, axis)? };
+        let whole = if parts.len() == 1 && rounds > 0 {
+            x.0.clone()
+        } else {
+            Tensor::concat(&parts, axis)?
+        };
         (0..rounds.min(whole.shape()[axis].max(1))).try_fold(whole, |x, _| x.diff(axis))
     })
 }
@@ -221,7 +302,9 @@ impl Array {
     fn transposed(&self) -> Result<Self> {
         match self.shape().len() {
             ..=2 => Ok(Self(with_axes_reversed(self)?)),
-            rank => Err(value_error(format!("T is for matrices, not {rank} axes; use mT or permute_dims"))),
+            rank => Err(value_error(format!(
+                "T is for matrices, not {rank} axes; use mT or permute_dims"
+            ))),
         }
     }
 
@@ -240,7 +323,10 @@ impl Array {
     /// A view of the imaginary parts; new zeros if it has none.
     #[getter(imag)]
     fn imaginary_parts(&self) -> Result<Self> {
-        Ok(Self(self.imag().map_or_else(|| Tensor::zeros(self.queue(), self.dtype(), self.shape()), Ok)?))
+        Ok(Self(self.imag().map_or_else(
+            || Tensor::zeros(self.queue(), self.dtype(), self.shape()),
+            Ok,
+        )?))
     }
 }
 

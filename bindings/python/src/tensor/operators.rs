@@ -1,5 +1,8 @@
 //! Python's operators on arrays.
-#![allow(unsafe_op_in_unsafe_fn, reason = "pyo3's code for these slots, when a macro names them")]
+#![allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "pyo3's code for these slots, when a macro names them"
+)]
 
 use pyo3::basic::CompareOp;
 use wycl::{Binary, Input, Unary};
@@ -13,7 +16,9 @@ fn apply(py: Python<'_>, function: Binary, a: Input<'_>, b: Input<'_>) -> Result
 impl Array {
     fn update(&self, py: Python<'_>, function: Binary, other: &Bound<'_, PyAny>) -> Result<()> {
         let other = other.extract::<ArrayOrScalar<'_>>()?.input();
-        run(py, || Tensor::binary_into(function, &self.0, other, self).map(drop))
+        run(py, || {
+            Tensor::binary_into(function, &self.0, other, self).map(drop)
+        })
     }
 }
 
@@ -54,29 +59,48 @@ operators! {
 }
 
 fn refuse_modulus(modulus: Option<&Bound<'_, PyAny>>) -> Result<()> {
-    modulus.map_or(Ok(()), |_| Err(type_error("a power of arrays takes no modulus")))
+    modulus.map_or(Ok(()), |_| {
+        Err(type_error("a power of arrays takes no modulus"))
+    })
 }
 
 fn power(py: Python<'_>, base: &Array, exponent: ArrayOrScalar<'_>) -> Result<Array> {
     match exponent {
-        ArrayOrScalar::Scalar(Scalar::Int(2)) if base.dtype() != DType::Bool => new_array(py, || base.unary(Unary::Square)),
+        ArrayOrScalar::Scalar(Scalar::Int(2)) if base.dtype() != DType::Bool => {
+            new_array(py, || base.unary(Unary::Square))
+        }
         _ => apply(py, Binary::Pow, Input::Tensor(base), exponent.input()),
     }
 }
 
 #[pymethods]
 impl Array {
-    fn __pow__(&self, py: Python<'_>, other: ArrayOrScalar<'_>, modulus: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+    fn __pow__(
+        &self,
+        py: Python<'_>,
+        other: ArrayOrScalar<'_>,
+        modulus: Option<&Bound<'_, PyAny>>,
+    ) -> Result<Self> {
         refuse_modulus(modulus)?;
         power(py, self, other)
     }
 
-    fn __rpow__(&self, py: Python<'_>, other: ArrayOrScalar<'_>, modulus: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+    fn __rpow__(
+        &self,
+        py: Python<'_>,
+        other: ArrayOrScalar<'_>,
+        modulus: Option<&Bound<'_, PyAny>>,
+    ) -> Result<Self> {
         refuse_modulus(modulus)?;
         apply(py, Binary::Pow, other.input(), Input::Tensor(self))
     }
 
-    fn __ipow__(&self, py: Python<'_>, other: &Bound<'_, PyAny>, _modulus: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+    fn __ipow__(
+        &self,
+        py: Python<'_>,
+        other: &Bound<'_, PyAny>,
+        _modulus: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
         Ok(self.update(py, Binary::Pow, other)?)
     }
 
@@ -92,7 +116,12 @@ impl Array {
         Ok(run(py, || self.matmul_into(other, self).map(drop))?)
     }
 
-    fn __richcmp__(&self, py: Python<'_>, other: &Bound<'_, PyAny>, op: CompareOp) -> Result<Py<PyAny>> {
+    fn __richcmp__(
+        &self,
+        py: Python<'_>,
+        other: &Bound<'_, PyAny>,
+        op: CompareOp,
+    ) -> Result<Py<PyAny>> {
         let function = match op {
             CompareOp::Lt => Binary::Less,
             CompareOp::Le => Binary::LessEqual,
@@ -102,7 +131,9 @@ impl Array {
             CompareOp::Ge => Binary::GreaterEqual,
         };
         match other.extract::<ArrayOrScalar<'_>>() {
-            Ok(other) => Ok(Py::new(py, apply(py, function, Input::Tensor(self), other.input())?)?.into_any()),
+            Ok(other) => Ok(
+                Py::new(py, apply(py, function, Input::Tensor(self), other.input())?)?.into_any(),
+            ),
             // Python would go on to compare identities, and answer a question about values with False.
             Err(error) if is_sequence(other) || other.hasattr("__array__")? => Err(error),
             Err(_) => Ok(py.NotImplemented()),
@@ -112,7 +143,9 @@ impl Array {
     fn __contains__(&self, py: Python<'_>, value: ArrayOrScalar<'_>) -> Result<bool> {
         let found = run(py, || {
             let is_equal = Tensor::binary(Binary::Equal, &self.0, value.input())?;
-            flattened(&is_equal)?.reduce(wycl::Statistic::Any, &[0])?.item()
+            flattened(&is_equal)?
+                .reduce(wycl::Statistic::Any, &[0])?
+                .item()
         });
         Ok(found? == Scalar::Bool(true))
     }

@@ -6,7 +6,14 @@ use crate::prelude::*;
 /// vector. `dtype` converts both operands first.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, out=None, dtype=None, order=None))]
-fn matmul<'py>(py: Python<'py>, x1: &Array, x2: &Array, out: Out<'py>, dtype: Option<DTypeArg>, order: Option<Order>) -> Result<Bound<'py, Array>> {
+fn matmul<'py>(
+    py: Python<'py>,
+    x1: &Array,
+    x2: &Array,
+    out: Out<'py>,
+    dtype: Option<DTypeArg>,
+    order: Option<Order>,
+) -> Result<Bound<'py, Array>> {
     with_out(py, out, |out| {
         let converted = |x: &Tensor| dtype.map_or_else(|| Ok(x.clone()), |dtype| x.cast(dtype.0));
         let (a, b) = (converted(x1)?, converted(x2)?);
@@ -20,21 +27,36 @@ fn matmul<'py>(py: Python<'py>, x1: &Array, x2: &Array, out: Out<'py>, dtype: Op
 /// The sums of products over the last `axes` axes of `x1` and the first of `x2`, or over two lists of axes.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, axes=None), text_signature = "(x1, x2, /, *, axes=2)")]
-fn tensordot(py: Python<'_>, x1: &Array, x2: &Array, axes: Option<&Bound<'_, PyAny>>) -> Result<Array> {
+fn tensordot(
+    py: Python<'_>,
+    x1: &Array,
+    x2: &Array,
+    axes: Option<&Bound<'_, PyAny>>,
+) -> Result<Array> {
     let ranks = [x1, x2].map(|x| x.shape().len());
     let pairs: Vec<_> = if let Some(lists) = axes.filter(|axes| is_sequence(axes)) {
         let [left, right]: [Ints; 2] = lists.extract()?;
         if left.len() != right.len() {
             return Err(value_error("the two lists of axes differ in length"));
         }
-        let (left, right) = (axes_of(Some(&left), ranks[0])?, axes_of(Some(&right), ranks[1])?);
-        left.into_iter().zip(right).map(<[usize; 2]>::from).collect()
+        let (left, right) = (
+            axes_of(Some(&left), ranks[0])?,
+            axes_of(Some(&right), ranks[1])?,
+        );
+        left.into_iter()
+            .zip(right)
+            .map(<[usize; 2]>::from)
+            .collect()
     } else {
         let summed = count("axes", axes.map_or(Ok(2isize), |axes| axes.extract())?)?;
         if summed > ranks[0].min(ranks[1]) {
-            return Err(value_error(format!("cannot sum over {summed} axes of arrays with {ranks:?}")));
+            return Err(value_error(format!(
+                "cannot sum over {summed} axes of arrays with {ranks:?}"
+            )));
         }
-        (0..summed).map(|axis| [ranks[0] - summed + axis, axis]).collect()
+        (0..summed)
+            .map(|axis| [ranks[0] - summed + axis, axis])
+            .collect()
     };
     new_array(py, || x1.tensordot(x2, &pairs))
 }

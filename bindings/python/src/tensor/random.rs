@@ -39,29 +39,76 @@ impl Generator {
     #[pyo3(signature = (seed=None))]
     fn new(py: Python<'_>, seed: Option<i128>) -> Result<Self> {
         let seed = match seed {
-            Some(seed) => u64::try_from(seed).map_err(|_| value_error(format!("a seed lies from 0 to 2**64 - 1, unlike {seed}")))?,
-            None => py.import("secrets")?.call_method1("randbits", (64,))?.extract()?,
+            Some(seed) => u64::try_from(seed).map_err(|_| {
+                value_error(format!("a seed lies from 0 to 2**64 - 1, unlike {seed}"))
+            })?,
+            None => py
+                .import("secrets")?
+                .call_method1("randbits", (64,))?
+                .extract()?,
         };
-        Ok(Self { seed, stream: Mutex::new(Random::new(seed)) })
+        Ok(Self {
+            seed,
+            stream: Mutex::new(Random::new(seed)),
+        })
     }
 
     /// Floats spread evenly from `low` up to `high`.
     #[pyo3(signature = (low=0.0, high=1.0, size=None, *, dtype=None, device=None))]
-    fn uniform(&self, py: Python<'_>, low: f64, high: f64, size: Option<Shape>, dtype: Option<DTypeArg>, device: Option<QueueArg>) -> Result<Array> {
-        self.draw(py, (size, dtype, device), Kind::Float, |stream, queue, dtype, shape| stream.uniform(queue, dtype, shape, low..high))
+    fn uniform(
+        &self,
+        py: Python<'_>,
+        low: f64,
+        high: f64,
+        size: Option<Shape>,
+        dtype: Option<DTypeArg>,
+        device: Option<QueueArg>,
+    ) -> Result<Array> {
+        self.draw(
+            py,
+            (size, dtype, device),
+            Kind::Float,
+            |stream, queue, dtype, shape| stream.uniform(queue, dtype, shape, low..high),
+        )
     }
 
     /// Floats from a normal distribution with the mean `loc` and the standard deviation `scale`.
     #[pyo3(signature = (loc=0.0, scale=1.0, size=None, *, dtype=None, device=None))]
-    fn normal(&self, py: Python<'_>, loc: f64, scale: f64, size: Option<Shape>, dtype: Option<DTypeArg>, device: Option<QueueArg>) -> Result<Array> {
-        self.draw(py, (size, dtype, device), Kind::Float, |stream, queue, dtype, shape| stream.normal(queue, dtype, shape, loc, scale))
+    fn normal(
+        &self,
+        py: Python<'_>,
+        loc: f64,
+        scale: f64,
+        size: Option<Shape>,
+        dtype: Option<DTypeArg>,
+        device: Option<QueueArg>,
+    ) -> Result<Array> {
+        self.draw(
+            py,
+            (size, dtype, device),
+            Kind::Float,
+            |stream, queue, dtype, shape| stream.normal(queue, dtype, shape, loc, scale),
+        )
     }
 
     /// Integers spread evenly from `low` up to but without `high`; with one bound, from zero.
     #[pyo3(signature = (low, high=None, size=None, *, dtype=None, device=None))]
-    fn integers(&self, py: Python<'_>, low: i128, high: Option<i128>, size: Option<Shape>, dtype: Option<DTypeArg>, device: Option<QueueArg>) -> Result<Array> {
+    fn integers(
+        &self,
+        py: Python<'_>,
+        low: i128,
+        high: Option<i128>,
+        size: Option<Shape>,
+        dtype: Option<DTypeArg>,
+        device: Option<QueueArg>,
+    ) -> Result<Array> {
         let range = high.map_or(0..low, |high| low..high);
-        self.draw(py, (size, dtype, device), Kind::Integer, |stream, queue, dtype, shape| stream.integers(queue, dtype, shape, range))
+        self.draw(
+            py,
+            (size, dtype, device),
+            Kind::Integer,
+            |stream, queue, dtype, shape| stream.integers(queue, dtype, shape, range),
+        )
     }
 
     fn __repr__(&self) -> String {

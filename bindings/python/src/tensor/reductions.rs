@@ -13,7 +13,9 @@ fn along_axes<'py>(
     reduce: impl FnOnce(&[usize]) -> wycl::Result<Tensor> + Send,
 ) -> Reduced<'py> {
     let axes = axes_of(axis.as_ref(), x.shape().len())?;
-    delivered(py, "the reduction", out, || with_axes(reduce(&axes)?, if keepdims { &axes } else { &[] }))
+    delivered(py, "the reduction", out, || {
+        with_axes(reduce(&axes)?, if keepdims { &axes } else { &[] })
+    })
 }
 
 macro_rules! reductions {
@@ -35,7 +37,10 @@ macro_rules! reductions {
 
 /// `x` as floats of `dtype`, or else of the type that its mean has.
 fn floats(x: &Tensor, dtype: Option<DTypeArg>) -> wycl::Result<Tensor> {
-    match dtype.map_or_else(|| x.device().result_type(&[x.dtype()], &[0.0.into()]), |dtype| Ok(dtype.0))? {
+    match dtype.map_or_else(
+        || x.device().result_type(&[x.dtype()], &[0.0.into()]),
+        |dtype| Ok(dtype.0),
+    )? {
         dtype if dtype == x.dtype() => Ok(x.clone()),
         dtype => x.cast(dtype),
     }
@@ -63,8 +68,17 @@ reductions! {
 /// The root of the variance along `axis`; for None, along all axes.
 #[pyfunction(name = "std")]
 #[pyo3(signature = (x, /, *, axis=None, correction=0.0, keepdims=false, out=None))]
-fn deviation<'py>(py: Python<'py>, x: &Array, axis: Option<Ints>, correction: f64, keepdims: bool, out: Out<'py>) -> Reduced<'py> {
-    along_axes(py, x, (axis, keepdims, out), |axes| x.reduce(Statistic::StandardDeviation(correction), axes))
+fn deviation<'py>(
+    py: Python<'py>,
+    x: &Array,
+    axis: Option<Ints>,
+    correction: f64,
+    keepdims: bool,
+    out: Out<'py>,
+) -> Reduced<'py> {
+    along_axes(py, x, (axis, keepdims, out), |axes| {
+        x.reduce(Statistic::StandardDeviation(correction), axes)
+    })
 }
 
 macro_rules! searches {
@@ -85,30 +99,46 @@ macro_rules! searches {
 searches!(argmin "least", argmax "greatest");
 
 macro_rules! cumulatives {
-    ($($name:ident $doc:literal => |$x:ident, $axis:ident, $dtype:ident, $initial:ident| $scan:expr;)*) => {$(
+    ($($name:ident $doc:literal => |$x:ident, $axis:ident, $dtype:ident, $initial:ident, $out:ident| $scan:expr;)*) => {$(
         #[doc = concat!($doc, " along `axis`. With `include_initial`, the identity comes first.")]
         #[pyfunction]
         #[pyo3(signature = (x, /, *, axis=None, dtype=None, include_initial=false, out=None))]
         fn $name<'py>(py: Python<'py>, x: &Array, axis: Option<isize>, dtype: Option<DTypeArg>, include_initial: bool, out: Out<'py>) -> Reduced<'py> {
             let $x = &if x.shape().is_empty() { x.insert_axis(0)? } else { x.0.clone() };
             let ($axis, $dtype, $initial) = (only_axis(axis, $x)?, dtype, include_initial);
-            delivered(py, stringify!($name), out, || $scan)
+            with_out(py, out, |$out| $scan)
         }
     )*};
 }
 
+fn running(
+    op: ScanOp,
+    x: &Tensor,
+    (axis, dtype, include_initial): (usize, Option<DTypeArg>, bool),
+    out: Option<&Tensor>,
+) -> wycl::Result<Option<Tensor>> {
+    let dtype = dtype.map(|dtype| dtype.0);
+    match out {
+        Some(out) => x
+            .cumulative_into(op, axis, dtype, include_initial, out)
+            .map(|()| None),
+        None => x.cumulative(op, axis, dtype, include_initial).map(Some),
+    }
+}
+
 cumulatives! {
     cumulative_sum "The running sums"
-        => |x, axis, dtype, initial| x.cumulative(ScanOp::Sum, axis, dtype.map(|dtype| dtype.0), initial);
+        => |x, axis, dtype, initial, out| running(ScanOp::Sum, x, (axis, dtype, initial), out);
     cumulative_prod "The running products"
-        => |x, axis, dtype, initial| x.cumulative(ScanOp::Product, axis, dtype.map(|dtype| dtype.0), initial);
-    cumulative_logsumexp "The running `logsumexp`" => |x, axis, dtype, initial| {
+        => |x, axis, dtype, initial, out| running(ScanOp::Product, x, (axis, dtype, initial), out);
+    cumulative_logsumexp "The running `logsumexp`" => |x, axis, dtype, initial, out| {
         let x = floats(x, dtype)?;
         let mut first = x.shape().to_vec();
         first[axis] = initial.into();
         let first = Tensor::full(x.queue(), x.dtype(), &first, f64::NEG_INFINITY)?;
         let all = Tensor::concat(&[first, x], axis)?;
-        all.accumulate(Binary::LogAddExp, axis).map(|()| all)
+        all.accumulate(Binary::LogAddExp, axis)?;
+        out.map_or(Ok(Some(all.clone())), |out| all.deliver("cumulative_logsumexp", out).map(|_| None))
     };
 }
 

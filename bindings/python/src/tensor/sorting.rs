@@ -5,7 +5,9 @@ use crate::prelude::*;
 fn check_kind(kind: Option<&str>) -> Result<()> {
     match kind {
         None | Some("stable" | "radixsort" | "mergesort") => Ok(()),
-        Some(kind) => Err(value_error(format!("kind is 'stable', 'radixsort' or 'mergesort', not {kind:?}"))),
+        Some(kind) => Err(value_error(format!(
+            "kind is 'stable', 'radixsort' or 'mergesort', not {kind:?}"
+        ))),
     }
 }
 
@@ -38,14 +40,32 @@ sorts! {
 /// for None, of the flattened array.
 #[pyfunction]
 #[pyo3(signature = (x, k, /, *, axis=None, mode="largest"))]
-fn top_k<'py>(py: Python<'py>, x: &Array, k: isize, axis: Option<isize>, mode: &str) -> Result<Bound<'py, PyAny>> {
+fn top_k<'py>(
+    py: Python<'py>,
+    x: &Array,
+    k: isize,
+    axis: Option<isize>,
+    mode: &str,
+) -> Result<Bound<'py, PyAny>> {
     if !["largest", "smallest"].contains(&mode) {
-        return Err(value_error(format!("mode is 'largest' or 'smallest', not {mode:?}")));
+        return Err(value_error(format!(
+            "mode is 'largest' or 'smallest', not {mode:?}"
+        )));
     }
-    let (k, axis) = (count("k", k)?, axis.map(|axis| axis_of(axis, x.shape().len())).transpose()?);
+    let (k, axis) = (
+        count("k", k)?,
+        axis.map(|axis| axis_of(axis, x.shape().len()))
+            .transpose()?,
+    );
     let (values, indices) = run(py, || {
-        let (x, axis) = axis.map_or_else(|| flattened(x).map(|flat| (flat, 0)), |axis| Ok((x.0.clone(), axis)))?;
-        let indices = x.argsort(axis, mode == "largest")?.slice(axis, ..k)?.copy()?;
+        let (x, axis) = axis.map_or_else(
+            || flattened(x).map(|flat| (flat, 0)),
+            |axis| Ok((x.0.clone(), axis)),
+        )?;
+        let indices = x
+            .argsort(axis, mode == "largest")?
+            .slice(axis, ..k)?
+            .copy()?;
         Ok((x.take_along_axis(&indices, axis)?, indices))
     })?;
     named_tuple(py, "TopKResult", [("values", values), ("indices", indices)])
@@ -55,9 +75,17 @@ fn top_k<'py>(py: Python<'py>, x: &Array, k: isize, axis: Option<isize>, mode: &
 /// elements. `sorter` holds the indices that put `x1` in order, if it is not.
 #[pyfunction]
 #[pyo3(signature = (x1, x2, /, *, side="left", sorter=None))]
-fn searchsorted(py: Python<'_>, x1: &Array, x2: ArrayOrScalar<'_>, side: &str, sorter: Option<&Array>) -> Result<Array> {
+fn searchsorted(
+    py: Python<'_>,
+    x1: &Array,
+    x2: ArrayOrScalar<'_>,
+    side: &str,
+    sorter: Option<&Array>,
+) -> Result<Array> {
     if !["left", "right"].contains(&side) {
-        return Err(value_error(format!("side is 'left' or 'right', not {side:?}")));
+        return Err(value_error(format!(
+            "side is 'left' or 'right', not {side:?}"
+        )));
     }
     if sorter.is_some_and(|sorter| sorter.shape() != x1.shape()) {
         return Err(value_error("sorter lacks the shape of the array"));
@@ -71,13 +99,23 @@ fn searchsorted(py: Python<'_>, x1: &Array, x2: ArrayOrScalar<'_>, side: &str, s
 /// Whether each element of `x` equals one of `test_elements`; or with `invert`, none.
 #[pyfunction]
 #[pyo3(signature = (x, test_elements, /, *, invert=false))]
-fn isin(py: Python<'_>, x: ArrayOrScalar<'_>, test_elements: ArrayOrScalar<'_>, invert: bool) -> Result<Array> {
-    let ((ArrayOrScalar::Array(like), _) | (_, ArrayOrScalar::Array(like))) = (x, test_elements) else {
+fn isin(
+    py: Python<'_>,
+    x: ArrayOrScalar<'_>,
+    test_elements: ArrayOrScalar<'_>,
+    invert: bool,
+) -> Result<Array> {
+    let ((ArrayOrScalar::Array(like), _) | (_, ArrayOrScalar::Array(like))) = (x, test_elements)
+    else {
         return Err(type_error("isin needs at least one array"));
     };
     new_array(py, || {
         let found = x.beside(like)?.isin(&test_elements.beside(like)?)?;
-        if invert { found.unary(wycl::Unary::LogicalNot) } else { Ok(found) }
+        if invert {
+            found.unary(wycl::Unary::LogicalNot)
+        } else {
+            Ok(found)
+        }
     })
 }
 

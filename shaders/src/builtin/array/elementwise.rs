@@ -66,12 +66,18 @@ impl Map {
             rank => self.rank,
             threads => THREADS,
         };
-        link(&template::render("array/elementwise.wgsl", context)?, target)
+        link(
+            &template::render("array/elementwise.wgsl", context)?,
+            target,
+        )
     }
 }
 
 /// Plans `operation`.
-pub fn elementwise(planner: &mut Planner<'_>, operation: &Elementwise<View>) -> Result<(), PlanError> {
+pub fn elementwise(
+    planner: &mut Planner<'_>,
+    operation: &Elementwise<View>,
+) -> Result<(), PlanError> {
     let dst = &operation.dst;
     if dst.shape.contains(&0) {
         return Ok(());
@@ -112,7 +118,11 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn plan<const N: usize>(&self, planner: &mut Planner<'_>, views: &[&View]) -> Result<(), PlanError> {
+    fn plan<const N: usize>(
+        &self,
+        planner: &mut Planner<'_>,
+        views: &[&View],
+    ) -> Result<(), PlanError> {
         let nest = Nest::<N>::elementwise(array::from_fn(|i| *views.get(i).unwrap_or(&views[0])));
         nest.split(planner, &mut |planner, piece| {
             let is_wide = count(&piece.axes) >= FEW_ELEMENTS
@@ -138,7 +148,11 @@ impl Job<'_> {
         nest: &Nest<N>,
         has_quads: bool,
     ) -> Result<(), PlanError> {
-        let Elementwise { expression, inputs, dst } = self.operation;
+        let Elementwise {
+            expression,
+            inputs,
+            dst,
+        } = self.operation;
         let elements = count(&nest.axes);
         let slots = if has_quads { elements / QUAD } else { elements };
         let mut params = Params::new(&[slots as u32]);
@@ -148,15 +162,25 @@ impl Job<'_> {
         }
         let (mut accesses, mut operand) = (self.accesses, 0);
         let mut moves_in_quads = [has_quads; N];
-        for ((access, leaf), dtype) in accesses.iter_mut().zip(inputs).zip(expression.input_dtypes()) {
+        for ((access, leaf), dtype) in accesses
+            .iter_mut()
+            .zip(inputs)
+            .zip(expression.input_dtypes())
+        {
             if let Leaf::Scalar(bytes) = leaf {
-                let words = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+                let words = bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|word| u32::from_le_bytes(*word));
                 params.extend(words.take(dtype.size().div_ceil(4)));
             } else if *access == Access::Single && has_quads {
                 operand += 1;
                 match nest.axes[0].strides[operand] {
                     0 => *access = Access::Repeated,
-                    _ if dtype.size() <= 4 && nest.is_aligned(operand, 0, QUAD) => *access = Access::Quad,
+                    _ if dtype.size() <= 4 && nest.is_aligned(operand, 0, QUAD) => {
+                        *access = Access::Quad
+                    }
                     step => params.extend([step as u32]),
                 }
                 moves_in_quads[operand] = *access == Access::Quad;
@@ -174,7 +198,8 @@ impl Job<'_> {
             }
             if moves_in_quads[operand] {
                 origins[operand] /= QUAD as u32;
-                axes.iter_mut().for_each(|axis| axis.strides[operand] /= QUAD as i64);
+                axes.iter_mut()
+                    .for_each(|axis| axis.strides[operand] /= QUAD as i64);
             }
         }
         if has_quads {
@@ -183,7 +208,10 @@ impl Job<'_> {
         axes.retain(|axis| axis.len > 1);
         let rank = walk::rank(axes.len(), elements);
         params.walk(&origins[..self.operands], &axes, rank);
-        let bytes: u32 = nest.places[..self.operands].iter().map(|place| place.width).sum();
+        let bytes: u32 = nest.places[..self.operands]
+            .iter()
+            .map(|place| place.width)
+            .sum();
         Launch {
             kernel: Kernel::Map(Map {
                 expression: *expression,

@@ -58,14 +58,26 @@ pub(in crate::builtin) struct Lookup {
 
 impl Lookup {
     pub fn source(self) -> Result<String, PlanError> {
-        let Self { scatters, width, rank } = self;
-        template::render("array/indexed.wgsl", context! { scatters, width, rank, threads => THREADS })
+        let Self {
+            scatters,
+            width,
+            rank,
+        } = self;
+        template::render(
+            "array/indexed.wgsl",
+            context! { scatters, width, rank, threads => THREADS },
+        )
     }
 }
 
 /// Plans `operation`.
 pub fn indexed(planner: &mut Planner<'_>, operation: &Indexed<View>) -> Result<(), PlanError> {
-    let Indexed { scatters, ref table, ref items, .. } = *operation;
+    let Indexed {
+        scatters,
+        ref table,
+        ref items,
+        ..
+    } = *operation;
     let whole = whole_window(planner, "indexing by an array", table, scatters)?.binding;
     let in_table = |position: u64| ((position - whole.offset) / u64::from(table.width)) as u32;
     let entries = View {
@@ -74,28 +86,38 @@ pub fn indexed(planner: &mut Planner<'_>, operation: &Indexed<View>) -> Result<(
         strides: operation.strides.clone(),
         ..*table
     };
-    Nest::elementwise([items, &entries, &operation.distances]).split(planner, &mut |planner, piece| {
-        let (items, distances) = (piece.window(planner, 0, !scatters), piece.window(planner, 2, false));
-        let slots = count(&piece.axes);
-        let rank = walk::rank(piece.axes.len(), slots);
-        let mut params = Params::new(&[slots as u32, in_table(table.bounds().end)]);
-        let origins = [items.origin, in_table(piece.places[1].offset), distances.origin];
-        params.walk(&origins, &piece.axes, rank);
-        Launch {
-            kernel: Kernel::Lookup(Lookup {
-                scatters,
-                width: table.width as u8,
-                rank,
-            }),
-            bindings: &match scatters {
-                true => [whole, items.binding, distances.binding],
-                false => [items.binding, whole, distances.binding],
-            },
-            params,
-            groups: slots.div_ceil(THREADS),
-            // Each access may take a sector of its own.
-            cost: slots * 48,
-        }
-        .plan(planner)
-    })
+    Nest::elementwise([items, &entries, &operation.distances]).split(
+        planner,
+        &mut |planner, piece| {
+            let (items, distances) = (
+                piece.window(planner, 0, !scatters),
+                piece.window(planner, 2, false),
+            );
+            let slots = count(&piece.axes);
+            let rank = walk::rank(piece.axes.len(), slots);
+            let mut params = Params::new(&[slots as u32, in_table(table.bounds().end)]);
+            let origins = [
+                items.origin,
+                in_table(piece.places[1].offset),
+                distances.origin,
+            ];
+            params.walk(&origins, &piece.axes, rank);
+            Launch {
+                kernel: Kernel::Lookup(Lookup {
+                    scatters,
+                    width: table.width as u8,
+                    rank,
+                }),
+                bindings: &match scatters {
+                    true => [whole, items.binding, distances.binding],
+                    false => [items.binding, whole, distances.binding],
+                },
+                params,
+                groups: slots.div_ceil(THREADS),
+                // Each access may take a sector of its own.
+                cost: slots * 48,
+            }
+            .plan(planner)
+        },
+    )
 }

@@ -33,5 +33,10 @@ fn whole_window(
             planner.target.max_binding_bytes
         )));
     }
-    Ok(Window::new(planner, super::nest::Place::of(view), view.bounds(), writable))
+    Ok(Window::new(
+        planner,
+        super::nest::Place::of(view),
+        view.bounds(),
+        writable,
+    ))
 }

@@ -83,7 +83,14 @@ pub(in crate::builtin) struct Fold {
 
 impl Fold {
     pub fn source(&self, target: &Target) -> Result<String, PlanError> {
-        let (Pass { expression, op, dtype }, item) = (self.pass, self.pass.item());
+        let (
+            Pass {
+                expression,
+                op,
+                dtype,
+            },
+            item,
+        ) = (self.pass, self.pass.item());
         let (combine, identity) = match op {
             ScanOp::Sum => ("add", "zero"),
             ScanOp::Product => ("multiply", "one"),
@@ -111,8 +118,17 @@ impl Fold {
 
 /// Plans `operation`.
 pub fn reduce(planner: &mut Planner<'_>, operation: &Reduce<View>) -> Result<(), PlanError> {
-    let Reduce { expression, op, dtype, .. } = *operation;
-    let pass = Pass { expression, op, dtype };
+    let Reduce {
+        expression,
+        op,
+        dtype,
+        ..
+    } = *operation;
+    let pass = Pass {
+        expression,
+        op,
+        dtype,
+    };
     let (nest, along) = arrange(operation, &operation.dst);
     if nest.fits(planner) {
         return fold(planner, &nest, along, pass, false);
@@ -122,7 +138,16 @@ pub fn reduce(planner: &mut Planner<'_>, operation: &Reduce<View>) -> Result<(),
     let (nest, along) = arrange(operation, &totals);
     nest.split(planner, &mut |planner, piece| {
         let accumulates = piece.axes[..along].iter().any(|axis| axis.start > 0);
-        fold(planner, piece, along, Pass { dtype: item, ..pass }, accumulates)
+        fold(
+            planner,
+            piece,
+            along,
+            Pass {
+                dtype: item,
+                ..pass
+            },
+            accumulates,
+        )
     })?;
     let conversion = Elementwise {
         expression: Expression::conversion(item, dtype),
@@ -171,7 +196,10 @@ fn fold(
     let items = u64::from(tuning.dot.items);
     let nearest = |axes: &[Axis<3>]| {
         let moving = axes.iter().filter(|axis| axis.len > 1);
-        moving.map(|axis| axis.strides[SRC].unsigned_abs()).next().unwrap_or(u64::MAX)
+        moving
+            .map(|axis| axis.strides[SRC].unsigned_abs())
+            .next()
+            .unwrap_or(u64::MAX)
     };
     let walk = Walk {
         lines,
@@ -179,13 +207,17 @@ fn fold(
         is_along_memory: nearest(&nest.axes[..along]) <= nearest(&nest.axes[along..]),
     };
     let lanes = walk.lanes(THREADS as u16, tuning.busy_groups);
-    let (blocks, all_rounds) = (lines.div_ceil(lanes.teams), len.div_ceil(lanes.count * items));
+    let (blocks, all_rounds) = (
+        lines.div_ceil(lanes.teams),
+        len.div_ceil(lanes.count * items),
+    );
     let item = pass.item();
     let room = planner.target.max_binding_bytes / (lines * item.size() as u64);
     // A few rounds take less time than a second dispatch.
     let wanted = match all_rounds {
         ..=16 => 1,
-        _ => (all_rounds.div_ceil(MAX_ROUNDS)).max((8 * tuning.busy_groups / blocks).min(all_rounds / 4)),
+        _ => (all_rounds.div_ceil(MAX_ROUNDS))
+            .max((8 * tuning.busy_groups / blocks).min(all_rounds / 4)),
     };
     let rounds = all_rounds.div_ceil(wanted.min(room).max(1));
     let chunks = all_rounds.div_ceil(rounds);
@@ -206,7 +238,11 @@ fn fold(
     }
     let [lane_bits, lanes_adjacent] = lanes.params();
     let mut params = Params::new(&[lines, len, chunks, rounds].map(|field| field as u32));
-    params.extend([lane_bits, lanes_adjacent, u32::from(accumulates && chunks == 1)]);
+    params.extend([
+        lane_bits,
+        lanes_adjacent,
+        u32::from(accumulates && chunks == 1),
+    ]);
     if pass.expression.has_position() {
         let start = nest.axes[..along].first().map_or(0, |axis| axis.start);
         params.extend([start as u32, (start >> 32) as u32]);
@@ -240,9 +276,16 @@ fn fold(
     }
 
     let across = nest.axes.iter().zip(&first.axes).skip(along);
-    let across = across.map(|(whole, packed)| Axis::new(whole.len, [whole.strides[DST], packed.strides[DST], 0]));
+    let across = across
+        .map(|(whole, packed)| Axis::new(whole.len, [whole.strides[DST], packed.strides[DST], 0]));
     let places = [nest.places[DST], first.places[DST], nest.places[DST]];
     let partials = Nest::new(places, &[Axis::new(chunks, [0, lines as i64, 0])], across);
     let expression = Expression::conversion(item, item);
-    fold(planner, &partials, 1, Pass { expression, ..pass }, accumulates)
+    fold(
+        planner,
+        &partials,
+        1,
+        Pass { expression, ..pass },
+        accumulates,
+    )
 }

@@ -65,7 +65,11 @@ fn has_ballots(target: &Target) -> bool {
 }
 
 fn tile(target: &Target) -> Block {
-    let (threads, items) = if has_ballots(target) { (256, 16) } else { (128, 8) };
+    let (threads, items) = if has_ballots(target) {
+        (256, 16)
+    } else {
+        (128, 8)
+    };
     Block { threads, items }
 }
 
@@ -109,7 +113,13 @@ fn to_read(window: Window) -> Binding {
 
 /// Plans `operation`.
 pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), PlanError> {
-    let Sort { dtype, descending, src, dst, indices } = operation;
+    let Sort {
+        dtype,
+        descending,
+        src,
+        dst,
+        indices,
+    } = operation;
     let (rows, len, has_indices) = (src.shape[0], src.shape[1], indices.is_some());
     let side = |planner: &Planner<'_>, values: &View, indices: Option<&View>| {
         let window = |view| whole_window(planner, "sorting", view, true);
@@ -118,12 +128,27 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
             indices: window(indices.unwrap_or(values))?,
         })
     };
-    let (mut from, result) = (side(planner, src, None)?, side(planner, dst, indices.as_ref())?);
+    let (mut from, result) = (
+        side(planner, src, None)?,
+        side(planner, dst, indices.as_ref())?,
+    );
     let tiles = len.div_ceil(tile(planner.target).span());
-    let launch = |planner: &mut Planner<'_>, stage, (from, to): (Side, Side), counts, byte: u64, bindings: &[_]| {
-        let origins = [to.values, from.values, to.indices, from.indices].map(|window| window.origin);
+    let launch = |planner: &mut Planner<'_>,
+                  stage,
+                  (from, to): (Side, Side),
+                  counts,
+                  byte: u64,
+                  bindings: &[_]| {
+        let origins =
+            [to.values, from.values, to.indices, from.indices].map(|window| window.origin);
         let mut params = Params::new(&origins);
-        params.extend([counts, rows as u32, len as u32, tiles as u32, 8 * byte as u32]);
+        params.extend([
+            counts,
+            rows as u32,
+            len as u32,
+            tiles as u32,
+            8 * byte as u32,
+        ]);
         params.extend([if *descending { u32::MAX } else { 0 }]);
         let is_short = stage == Stage::Short;
         Launch {
@@ -134,13 +159,21 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
             }),
             bindings,
             params,
-            groups: if is_short { (rows * len).div_ceil(THREADS) } else { rows * tiles },
+            groups: if is_short {
+                (rows * len).div_ceil(THREADS)
+            } else {
+                rows * tiles
+            },
             cost: rows * len * if is_short { len } else { 16 },
         }
         .plan(planner)
     };
     if len <= SHORT_ROW {
-        let bindings = [result.values.binding, to_read(from.values), result.indices.binding];
+        let bindings = [
+            result.values.binding,
+            to_read(from.values),
+            result.indices.binding,
+        ];
         let bindings = &bindings[..2 + usize::from(has_indices)];
         return launch(planner, Stage::Short, (from, result), 0, 0, bindings);
     }
@@ -159,9 +192,20 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
     };
     let passes = dtype.size() as u64;
     for byte in 0..passes {
-        let to = if (passes - byte) % 2 == 1 { result } else { spare };
+        let to = if (passes - byte) % 2 == 1 {
+            result
+        } else {
+            spare
+        };
         let bindings = [table.binding, to_read(from.values)];
-        launch(planner, Stage::Count, (from, to), table.origin, byte, &bindings)?;
+        launch(
+            planner,
+            Stage::Count,
+            (from, to),
+            table.origin,
+            byte,
+            &bindings,
+        )?;
         scan(planner, &counts, &counts, spec)?;
         let bindings = [
             to.values.binding,
@@ -171,7 +215,14 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
             to_read(from.indices),
         ];
         let bindings = &bindings[..if has_indices { 5 } else { 3 }];
-        launch(planner, Stage::Move, (from, to), table.origin, byte, bindings)?;
+        launch(
+            planner,
+            Stage::Move,
+            (from, to),
+            table.origin,
+            byte,
+            bindings,
+        )?;
         from = to;
     }
     Ok(())

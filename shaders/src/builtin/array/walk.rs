@@ -22,7 +22,11 @@ impl Params {
         for slot in 0..usize::from(rank) {
             let axis = axes.get(slot).copied().unwrap_or(Axis::new(1, [0; N]));
             self.extend((slot + 1 < rank.into()).then_some(axis.len as u32));
-            self.extend(axis.strides[..origins.len()].iter().map(|&stride| stride as u32));
+            self.extend(
+                axis.strides[..origins.len()]
+                    .iter()
+                    .map(|&stride| stride as u32),
+            );
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What can be checked without a device. The kernels' results are tested in `conformance`.
 
+mod arrays;
 mod choices;
 mod limits;
 mod translation;

@@ -96,7 +96,7 @@ fn to_hlsl(module: &Module, info: &ModuleInfo) -> Result<(), String> {
 }
 
 fn check(builtin: Builtin, target: &Target, source: &str) {
-    let module = naga::front::wgsl::parse_str(source)
+    let module = crate::scalar::parse(source)
         .unwrap_or_else(|error| panic!("{builtin:?}: {}", error.emit_to_string(source)));
     check_workgroup(&module, target, builtin);
     let validate =
@@ -123,7 +123,10 @@ fn check(builtin: Builtin, target: &Target, source: &str) {
         }
     };
     assert_eq!(to_spirv(&module, &info), Ok(()), "{builtin:?}");
-    assert_eq!(to_hlsl(&module, &info), Ok(()), "{builtin:?}");
+    // Casts between `f64` and words are for Vulkan, the only backend with `f64`.
+    if !source.contains("_bits_f64") {
+        assert_eq!(to_hlsl(&module, &info), Ok(()), "{builtin:?}");
+    }
     if runs_on_metal {
         assert_eq!(to_msl(&module, &info), Ok(()), "{builtin:?}");
     }
@@ -134,7 +137,11 @@ fn every_variant_validates_and_translates() {
     // Each target has all that those before it have, so a text need pass only where it first occurs.
     let seen = Mutex::new(HashSet::new());
     for target in targets() {
-        let queue = Mutex::new(variants::all(&target).into_iter());
+        let queue = Mutex::new(
+            variants::all(&target)
+                .into_iter()
+                .chain(super::arrays::samples(&target)),
+        );
         let next = || queue.lock().unwrap().next();
         let work = || {
             while let Some(builtin) = next() {

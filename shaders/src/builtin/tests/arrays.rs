@@ -1,0 +1,137 @@
+//! Operations that between them take every branch of the templates under `array/`.
+
+use std::collections::HashSet;
+
+use smallvec::smallvec;
+
+use super::builtin_of;
+use crate::scalar::carrier;
+use crate::{
+    Aspect, Binary, Builtin, DType, Elementwise, Expression, Extent, Indexed, Leaf, Memory,
+    Planner, Reduce, ScanOp, Sort, Step, Target, View, elementwise, indexed, reduce, sort,
+};
+
+fn dense(buffer: u32, dtype: DType, shape: &[u64]) -> View {
+    View::contiguous(Memory::Operand(buffer), 0, dtype.size() as u32, shape)
+}
+
+fn with_strides(view: View, strides: &[i64]) -> View {
+    View {
+        strides: strides.into(),
+        ..view
+    }
+}
+
+/// A sum of every kind of input.
+fn formulas(planner: &mut Planner<'_>, dtype: DType, len: u64) {
+    let view = |buffer| dense(buffer, dtype, &[3, len]);
+    let views = [
+        view(0),
+        view(1),
+        with_strides(view(2), &[1, 0]),
+        with_strides(view(2), &[1, 3]),
+    ];
+    let inputs = views
+        .map(Leaf::View)
+        .into_iter()
+        .chain([Leaf::Scalar([0; 16])])
+        .collect();
+    let mut expression = Expression::default();
+    let position = expression.push(Step::Position, DType::I64);
+    let random = expression.push(Step::Random(position, position, position), DType::U64);
+    (0..5).fold(expression.cast(random, dtype), |sum, _| {
+        let input = expression.input(dtype);
+        expression.push(Step::Binary(Binary::Add, sum, input), dtype)
+    });
+    elementwise(
+        planner,
+        &Elementwise {
+            expression,
+            inputs,
+            dst: view(0),
+        },
+    )
+    .unwrap();
+}
+
+fn reductions(planner: &mut Planner<'_>, dtype: DType) {
+    let item = if dtype == DType::Bool {
+        DType::U32
+    } else {
+        carrier(dtype)
+    };
+    for (op, has_extra) in [(ScanOp::Sum, false), (ScanOp::Product, true)] {
+        let mut expression = Expression::default();
+        let mut value = expression.input(dtype);
+        if has_extra {
+            expression.input(dtype);
+            value = expression.push(Step::Position, DType::I64);
+        }
+        expression.cast(value, item);
+        let (src, dst) = (dense(1, dtype, &[3, 100_000]), dense(0, dtype, &[3, 1]));
+        let extra = has_extra.then(|| dense(2, dtype, &[3, 1]));
+        reduce(
+            planner,
+            &Reduce {
+                expression,
+                op,
+                dtype,
+                src,
+                extra,
+                dst,
+            },
+        )
+        .unwrap();
+    }
+}
+
+fn lookups(planner: &mut Planner<'_>, dtype: DType) {
+    for scatters in [false, true] {
+        let operation = Indexed {
+            scatters,
+            table: dense(0, dtype, &[100]),
+            start: 0,
+            strides: smallvec![1, 0],
+            distances: dense(1, DType::I32, &[5, 7]),
+            items: dense(2, dtype, &[5, 7]),
+        };
+        indexed(planner, &operation).unwrap();
+    }
+}
+
+fn sorts(planner: &mut Planner<'_>, dtype: DType) {
+    for (len, has_indices) in [(9, false), (9, true), (9000, false), (9000, true)] {
+        let [dst, src] = [0, 1].map(|buffer| dense(buffer, carrier(dtype), &[2, len]));
+        let indices = has_indices.then(|| dense(2, DType::U32, &[2, len]));
+        sort(
+            planner,
+            &Sort {
+                dtype,
+                descending: false,
+                src,
+                dst,
+                indices,
+            },
+        )
+        .unwrap();
+    }
+}
+
+pub(super) fn samples(target: &Target) -> HashSet<Builtin> {
+    let extents = [Extent {
+        len: 1 << 24,
+        segment: 1 << 24,
+    }; 3];
+    let mut planner = Planner::new(target, &extents, 1 << 30);
+    let is_usable = |dtype: &DType| !dtype.needs_fp64() || target.aspects.has(Aspect::Fp64);
+    for dtype in DType::ALL.iter().copied().filter(is_usable) {
+        formulas(&mut planner, dtype, 5);
+        formulas(&mut planner, dtype, 1 << 16);
+        reductions(&mut planner, dtype);
+        lookups(&mut planner, dtype);
+        if dtype.is_integer() || matches!(dtype, DType::F32 | DType::F64) {
+            sorts(&mut planner, dtype);
+        }
+    }
+    planner.plan.dispatches.iter().map(builtin_of).collect()
+}
