@@ -85,6 +85,10 @@ def complex_log1p(z):
     return result
 
 
+def unsigned(z):
+    return abs(z.view(z.real.dtype)).view(z.dtype)
+
+
 def floor_divide(a, b):
     """Unlike NumPy, the standard divides infinities as `/` does."""
     return np.where(np.isinf(a) | np.isinf(b), a / b, a // b)
@@ -135,6 +139,12 @@ def errors(name, args, result):
     if args[0].dtype.kind != "c":
         return found
     z = args[0]
+    # Beside an overflow or a NaN, the standard leaves the other part or its sign open.
+    is_open = abs(expected) > np.finfo(result.dtype).max
+    if name in ("divide", "expm1"):
+        found = np.where(is_open & np.isinf(result), 0, found)
+    if name in ("sin", "sinh"):
+        found = np.where(np.isnan(expected), ulps(unsigned(result), unsigned(expected)), found)
     if name == "pow":
         return found / (1 + abs(args[1]) * (1 + abs(np.log(z))))
     if name == "exp2":

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import wycl
 import wycl.tensor as xp
 from runtime_support import host_layouts
 from support import DTYPES, assert_same, needs, run_python, sample
