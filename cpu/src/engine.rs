@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
-use wycl_shaders::{Aspect, DType, Elementwise, ScanSpec, Target, Vendor, View};
+use wycl_shaders::{Aspect, DType, Elementwise, Reduce, ScanSpec, Target, Vendor, View};
 
 use crate::lanes::{MAX_LANES, SUBGROUP};
 use crate::machine::{self, MAX_BINDING_BYTES};
@@ -158,6 +158,20 @@ impl Engine {
     /// Whether [`Engine::elementwise`] takes `operation`. Any other must run as WGSL.
     pub fn has_elementwise(operation: &Elementwise<View>) -> bool {
         native::is_native(&operation.expression)
+    }
+
+    /// Whether [`Engine::reduce`] takes `operation`. Any other must run as WGSL.
+    pub fn has_reduction(operation: &Reduce<View>) -> bool {
+        native::is_native_reduction(operation)
+    }
+
+    /// Reduces along axes.
+    ///
+    /// # Safety
+    /// As for [`Engine::copy`].
+    pub unsafe fn reduce(&self, operands: &[Bytes], operation: &Reduce<View>) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        contain(|| unsafe { native::reduce(self, operands, operation) })
     }
 
     /// Evaluates a formula.

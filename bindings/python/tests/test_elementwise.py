@@ -41,7 +41,8 @@ def test_integer_arithmetic_wraps_as_in_numpy(device, rng, dtype):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_exact_float_functions_keep_special_values(device, dtype):
     needs(device, dtype)
-    a, b = pairs(special_values(dtype))
+    last_halves = np.exp2([np.finfo(dtype).nmant - 1, np.finfo(dtype).nmant // 2]) + 1.5
+    a, b = pairs(np.concatenate([special_values(dtype), last_halves, -last_halves], dtype=dtype))
     for name in [*COMPARISONS, "copysign", "nextafter", "maximum", "minimum", "logical_and"]:
         assert_same(*both(name, device, a, b))
     for name in ("abs", "negative", "floor", "ceil", "trunc", "round", "sign", "isnan", "isinf", "signbit"):

@@ -176,6 +176,14 @@ impl Generator {
             (ty == U32, UNSIGNED_WORD, ty),
             (ty.scalar.name.starts_with('i'), &["(-#)", "sign(#)"], ty),
             (ty.is_float(), FLOAT, ty),
+            (
+                ty.scalar.name == "f64",
+                &[
+                    "(trunc(# + T(1e9)) - T(1e9))",
+                    "(round(# - T(1e9)) + T(1e9))",
+                ],
+                ty,
+            ),
             (is_number, COMPARISONS, BOOL.times(ty.len)),
             (is_number && ty.len > 1, &["dot(#, #)"], ty.times(1)),
             (ty.len == 3, &["#[? % 3]"], ty.times(1)),

@@ -14,12 +14,25 @@ use crate::{Bytes, Engine, Error};
 
 const OPERANDS: usize = Expression::MAX_VIEWS + 1;
 /// The elements in a strip.
-const STRIP: usize = 512;
+pub(super) const STRIP: usize = 512;
 /// The nodes that have room for a strip.
 const MAX_NODES: usize = 8;
 
 #[repr(align(64))]
-struct Room([MaybeUninit<[u64; STRIP]>; MAX_NODES]);
+pub(super) struct Room([MaybeUninit<[u64; STRIP]>; MAX_NODES]);
+
+impl Room {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self([const { MaybeUninit::uninit() }; MAX_NODES])
+    }
+
+    pub fn strips(&mut self) -> [Address; MAX_NODES] {
+        self.0
+            .each_mut()
+            .map(|strip| Address(strip.as_mut_ptr().cast()))
+    }
+}
 
 /// Where the values of a node come from.
 #[derive(Clone, Copy)]
@@ -104,11 +117,8 @@ pub(crate) unsafe fn elementwise(
     let all: [_; OPERANDS] = array::from_fn(|i| arrays.get(i.wrapping_sub(1)).unwrap_or(&dst));
     let task_len = (TASK_BYTES / 4) * 16 / (expression.operations() as usize).max(16);
     Nest::new(all, 0..dst.shape.len()).for_each_run(&engine.pool, task_len, |first, run| {
-        let mut room = Room([const { MaybeUninit::uninit() }; MAX_NODES]);
-        let own: [_; MAX_NODES] = room
-            .0
-            .each_mut()
-            .map(|strip| Address(strip.as_mut_ptr().cast()));
+        let mut room = Room::new();
+        let own = room.strips();
         for index in 0..run.len.div_ceil(STRIP) {
             let (at, piece) = run.piece(first, index, STRIP);
             let mut values = own;
@@ -162,7 +172,7 @@ pub(crate) unsafe fn elementwise(
 }
 
 /// Copies `len` elements between runs that do not overlap, each an address and a stride.
-unsafe fn transfer(
+pub(super) unsafe fn transfer(
     (to, to_stride): (Address, isize),
     (from, from_stride): (Address, isize),
     width: usize,

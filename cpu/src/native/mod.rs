@@ -9,6 +9,7 @@ mod fill;
 mod layout;
 mod matmul;
 mod products;
+mod reduce;
 mod scan;
 mod strips;
 mod sweeps;
@@ -18,6 +19,7 @@ pub(crate) use elementwise::{elementwise, is_native};
 pub(crate) use fill::fill;
 pub(crate) use layout::Array;
 pub(crate) use matmul::matmul;
+pub(crate) use reduce::{is_native_reduction, reduce};
 pub(crate) use scan::scan;
 
 /// Evaluates `$body` with `$word` as the unsigned type of `$width` bytes.

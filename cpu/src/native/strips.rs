@@ -1,4 +1,4 @@
-//! Vectorised loops for single nodes of a formula. They give what the scalar library does.
+//! Vectorised loops for single nodes of a formula. They keep the scalar library's error bounds.
 
 use wycl_shaders::{Binary, DType, Expression, Node, Step, Unary};
 
@@ -92,12 +92,26 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         Unary::Ceil => strip!(|x: T| x.ceil()),
         Unary::Trunc => strip!(|x: T| x.trunc()),
         Unary::Round => strip!(|x: T| x.round_ties_even()),
+        Unary::Exp => strip!(|x: T| x.exp()),
+        Unary::Exp2 => strip!(|x: T| x.exp2()),
+        Unary::Expm1 => strip!(|x: T| x.exp_m1()),
+        Unary::Log => strip!(|x: T| x.ln()),
+        Unary::Log2 => strip!(|x: T| x.log2()),
+        Unary::Log10 => strip!(|x: T| x.log10()),
+        Unary::Log1p => strip!(|x: T| x.ln_1p()),
+        Unary::Sin => strip!(|x: T| x.sin()),
+        Unary::Cos => strip!(|x: T| x.cos()),
+        Unary::Tan => strip!(|x: T| x.tan()),
+        Unary::Asin => strip!(|x: T| x.asin()),
+        Unary::Acos => strip!(|x: T| x.acos()),
+        Unary::Atan => strip!(|x: T| x.atan()),
+        Unary::Tanh => strip!(|x: T| x.tanh()),
         Unary::IsNan => strip!(|x: T| x.is_nan()),
         Unary::IsInf => strip!(|x: T| x.is_infinite()),
         Unary::IsFinite => strip!(|x: T| x.is_finite()),
         _ => None,
     });
-    of_floats.or_else(|| match (function, dtype) {
+    let vectorised = match (function, dtype) {
         (Unary::Exp, DType::F32) => strip!(|x: f32| exponential::exp(x)),
         (Unary::Exp2, DType::F32) => strip!(|x: f32| exponential::exp2(x)),
         (Unary::Log, DType::F32) => strip!(|x: f32| exponential::log(x)),
@@ -107,12 +121,15 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         (Unary::Negative, _) => with_type!(dtype, T in integers => strip!(|x: T| x.wrapping_neg())),
         (Unary::BitwiseInvert, _) => with_type!(dtype, T in integers => strip!(|x: T| !x)),
         (Unary::Square, _) => with_type!(dtype, T in integers => strip!(|x: T| x.wrapping_mul(x))),
-        (Unary::Abs, _) => with_type!(dtype, T in [I8 i8, I16 i16, I32 i32, I64 i64] => strip!(|x: T| x.wrapping_abs())),
+        (Unary::Abs, _) => {
+            with_type!(dtype, T in [I8 i8, I16 i16, I32 i32, I64 i64] => strip!(|x: T| x.wrapping_abs()))
+        }
         _ => None,
-    })
+    };
+    vectorised.or(of_floats)
 }
 
-fn binary(function: Binary, dtype: DType) -> Option<Strip> {
+pub(super) fn binary(function: Binary, dtype: DType) -> Option<Strip> {
     let comparison = with_type!(dtype, T in numbers => match function {
         Binary::Equal => strip!(|a: T, b: T| a == b),
         Binary::NotEqual => strip!(|a: T, b: T| a != b),
@@ -128,7 +145,9 @@ fn binary(function: Binary, dtype: DType) -> Option<Strip> {
             Binary::Subtract => strip!(|a: T, b: T| a - b),
             Binary::Multiply => strip!(|a: T, b: T| a * b),
             Binary::Divide => strip!(|a: T, b: T| a / b),
-            Binary::CopySign => strip!(|a: T, b: T| a.copysign(b)),
+            Binary::Pow => strip!(|a: T, b: T| a.powf(b)),
+        Binary::Atan2 => strip!(|a: T, b: T| a.atan2(b)),
+        Binary::CopySign => strip!(|a: T, b: T| a.copysign(b)),
             Binary::Maximum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | a.total_cmp(&b).is_lt()) { b } else { a }),
             Binary::Minimum => strip!(|a: T, b: T| if !a.is_nan() & (b.is_nan() | b.total_cmp(&a).is_lt()) { b } else { a }),
             _ => None,

@@ -75,7 +75,8 @@ enum Work {
 fn has_native_loop(builtin: &Builtin<View>) -> bool {
     match builtin {
         Builtin::Elementwise(operation) => Engine::has_elementwise(operation),
-        Builtin::Reduce(_) | Builtin::Indexed(_) | Builtin::Sort(_) => false,
+        Builtin::Reduce(operation) => Engine::has_reduction(operation),
+        Builtin::Indexed(_) | Builtin::Sort(_) => false,
         _ => true,
     }
 }
@@ -182,7 +183,8 @@ impl CpuEncoder {
                 Builtin::Scan { dst, src, spec } => engine.scan(operands, dst, src, *spec),
                 Builtin::Matmul { dst, a, b, dtype } => engine.matmul(operands, dst, a, b, *dtype),
                 Builtin::Elementwise(operation) => engine.elementwise(operands, operation),
-                Builtin::Reduce(_) | Builtin::Indexed(_) | Builtin::Sort(_) => {
+                Builtin::Reduce(operation) => engine.reduce(operands, operation),
+                Builtin::Indexed(_) | Builtin::Sort(_) => {
                     return Err(error!(
                         Runtime,
                         "internal error: no native loop for {builtin:?}"

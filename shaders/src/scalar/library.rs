@@ -29,6 +29,7 @@ const FILES: &[File] = files![
     "scalar/narrow.wgsl": &[],
     "scalar/formats.wgsl": &[],
     "scalar/constants.wgsl": &[],
+    "scalar/subnormal.wgsl": &[],
     "scalar/random.wgsl": &[],
     "scalar/wide.wgsl": &[I64, U64],
     "scalar/integer.wgsl": &[I32, U32, I64, U64],

@@ -4,8 +4,8 @@ fn divide_T(a: T, b: T) -> T {
     let top = unpack_T(a);
     let bottom = unpack_T(b);
     let size = scale_T(quotient_T(top.fraction, bottom.fraction), top.exponent - bottom.exponent);
-    let undecided = (top.exponent == bottom.exponent) & (abs(top.exponent) == ENDLESS_T);
-    return nan_if_T(undecided | !ordered_T(a, b), flip_T(size, signbit_T(a) != signbit_T(b)));
+    let undecided = ((magnitude_T(a) | magnitude_T(b)) == 0u) | (min(magnitude_T(a), magnitude_T(b)) == INFINITE_T);
+    return nan_if_T(undecided | !ordered_T(a, b), with_product_sign_T(size, a, b));
 }
 
 fn reciprocal_T(x: T) -> T { return divide_T(1.0, x); }
@@ -22,7 +22,7 @@ fn modulo_T(a: T, b: T, gap: i32) -> T {
         // Few enough digits at a time for the products to be exact.
         let step = min(remaining, DIGITS_T / 2 - 2);
         let raised = pin_T(rest * power_T(step));
-        let times = round(raised * inverse);
+        let times = nearest_T(raised * inverse);
         rest = pin_T(pin_T(raised - times * high) - times * low);
         remaining -= select(step, step + 1, step == remaining);
     }

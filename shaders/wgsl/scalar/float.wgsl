@@ -30,6 +30,7 @@ fn nan_if_T(invalid: bool, x: T) -> T { return select(x, nan_T(), invalid); }
 
 fn abs_T(x: T) -> T { return with_top_T(x, top_T(x) & 0x7fffffffu); }
 fn flip_T(x: T, flipped: bool) -> T { return with_top_T(x, top_T(x) ^ (u32(flipped) << 31u)); }
+fn with_product_sign_T(size: T, a: T, b: T) -> T { return with_top_T(size, top_T(size) | ((top_T(a) ^ top_T(b)) & 0x80000000u)); }
 fn negative_T(x: T) -> T { return flip_T(x, true); }
 
 fn copysign_T(a: T, b: T) -> T {
@@ -53,8 +54,8 @@ fn lifted_T(x: T) -> T {
 fn rounded_T(x: T, whole: T) -> T { return select(x, copysign_T(whole, x), below_T(x, DIGITS_T - 1)); }
 fn floor_T(x: T) -> T { return rounded_T(x, floor(lifted_T(x))); }
 fn ceil_T(x: T) -> T { return rounded_T(x, ceil(lifted_T(x))); }
-fn trunc_T(x: T) -> T { return rounded_T(x, trunc(x)); }
-fn round_T(x: T) -> T { return rounded_T(x, round(x)); }
+fn trunc_T(x: T) -> T { return rounded_T(x, floor(abs_T(x))); }
+fn round_T(x: T) -> T { return rounded_T(x, nearest_T(x)); }
 
 // 2^exponent, which must be a normal number.
 fn power_T(exponent: i32) -> T { return with_top_T(T(), u32(exponent + BIAS_T) << SHIFT_T); }
@@ -73,7 +74,7 @@ fn unpack_T(x: T) -> Scaled_T {
         let subnormal = nonzero_T(x) & (exponent < 0);
         normal = select(T(1), units_T(x), subnormal);
         let units = i32(top_T(normal) >> SHIFT_T) - BIAS_T;
-        exponent = select(sign(exponent) * ENDLESS_T, units + 2 - BIAS_T - DIGITS_T, subnormal);
+        exponent = select(select(ENDLESS_T, -ENDLESS_T, exponent < 0), units + 2 - BIAS_T - DIGITS_T, subnormal);
     }
     return Scaled_T(with_top_T(normal, (top_T(normal) & FRACTION_MASK_T) | ONE_T), exponent);
 }

@@ -56,6 +56,11 @@ fn upper_half_f64(x: f64) -> f64 {
     return from_bits_f64(add_u64(to_bits_f64(x), vec2u(0x4000000u, 0u)) & vec2u(0xf8000000u, ~0u));
 }
 
+// The nearest whole number, for a magnitude below 2^(DIGITS - 1). lavapipe's `round` and `trunc`
+// leave an `f64` above 2^24 as it is.
+fn nearest_f32(x: f32) -> f32 { return round(x); }
+fn nearest_f64(x: f64) -> f64 { return copysign_f64(pin_f64(abs_f64(x) + 0x1p52) - 0x1p52, x); }
+
 // Estimates, good to a few units in the last place on most devices. Vulkan asks no more of f64
 // than of f32, hence the step of Newton's method.
 fn inverse_f32(x: f32) -> f32 { return 1.0 / x; }

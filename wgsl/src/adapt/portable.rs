@@ -50,6 +50,7 @@ pub(super) fn emit(b: &mut Builder<'_>, expression: Expression, (size, from): Sh
                 b.math(MathFunction::Max, arg, arg)
             }
             MathFunction::Round if from == Scalar::F64 => round_to_even(b, arg),
+            MathFunction::Trunc if from == Scalar::F64 => truncate(b, arg),
             // naga's GLSL writes these without parentheses, unless they have a name.
             MathFunction::Pack4xI8
             | MathFunction::Pack4xU8
@@ -103,17 +104,33 @@ fn safe_divisor(b: &mut Builder<'_>, left: Value, right: Value, (size, scalar): 
     })
 }
 
-/// lavapipe 22.3 does not round an `f64` to even.
+fn apply(b: &mut Builder<'_>, fun: MathFunction, arg: Value) -> Value {
+    b.emit(Expression::Math {
+        fun,
+        arg,
+        arg1: None,
+        arg2: None,
+        arg3: None,
+    })
+}
+
+/// lavapipe 22.3 does not truncate an `f64` above 2^24.
+fn truncate(b: &mut Builder<'_>, x: Value) -> Value {
+    let size = apply(b, MathFunction::Abs, x);
+    let condition = b.binary(x, BinaryOperator::Less, size);
+    let (accept, reject) = (
+        apply(b, MathFunction::Ceil, x),
+        apply(b, MathFunction::Floor, x),
+    );
+    b.emit(Expression::Select {
+        condition,
+        accept,
+        reject,
+    })
+}
+
+/// Nor does it round one to even.
 fn round_to_even(b: &mut Builder<'_>, x: Value) -> Value {
-    let apply = |b: &mut Builder<'_>, fun, arg| {
-        b.emit(Expression::Math {
-            fun,
-            arg,
-            arg1: None,
-            arg2: None,
-            arg3: None,
-        })
-    };
     let times = |b: &mut Builder<'_>, value, factor| {
         let factor = b.declare(Expression::Literal(Literal::F64(factor)));
         b.binary(value, BinaryOperator::Multiply, factor)

@@ -92,6 +92,7 @@ impl Fold {
             item,
         ) = (self.pass, self.pass.item());
         let (combine, identity) = match op {
+            ScanOp::Sum if item == DType::F32 => ("quick_add", "zero"),
             ScanOp::Sum => ("add", "zero"),
             ScanOp::Product => ("multiply", "one"),
             ScanOp::Min => ("minimum", "highest"),
