@@ -27,6 +27,7 @@ pub fn target() -> Target {
         max_binding_bytes: MAX_BINDING_BYTES as u64,
         binding_alignment: 16,
         drops_stray_accesses: true,
+        has_subgroup_barrier: true,
         shares_memory: true,
         ..Target::baseline()
     }

@@ -124,6 +124,8 @@ pub struct Target {
     pub binding_alignment: u64,
     /// The device itself drops accesses outside a binding, so users' kernels need no guards for them.
     pub drops_stray_accesses: bool,
+    /// It has `subgroupBarrier` wherever it has subgroups. Direct3D does not.
+    pub has_subgroup_barrier: bool,
     /// Others may write the bytes beside a view during a dispatch, so no kernel may put them back.
     pub shares_memory: bool,
     /// For tests: scan tiles whose index is a multiple of this never publish, which forces the
@@ -147,6 +149,7 @@ impl Target {
             max_binding_bytes: 128 << 20,
             binding_alignment: 256,
             drops_stray_accesses: false,
+            has_subgroup_barrier: false,
             shares_memory: false,
             withhold_scan_tiles: 0,
         }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-BINARY = {"atan2", "divide", "floor_divide", "hypot", "logaddexp", "multiply", "pow", "remainder"}
+BINARY = {"add", "subtract", "atan2", "divide", "floor_divide", "hypot", "logaddexp", "multiply", "pow", "remainder"}
 NUMPY_NAMES = {"pow": "power", "atan2": "arctan2"} | {
     "a" + name: "arc" + name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
@@ -148,7 +148,7 @@ def errors(name, args, result):
     if name == "pow":
         return found / (1 + abs(args[1]) * (1 + abs(np.log(z))))
     if name == "exp2":
-        found = np.where(abs(z.imag) < 64, found / (1 + abs(z.imag)), 0)
+        found = np.where((abs(z.imag) < 64) & (abs(z.imag) > 2 * np.finfo(z.dtype).tiny), found / (1 + abs(z.imag)), 0)
     if name in ("exp2", "expm1", "log2", "log10", "reciprocal", "sign"):
         # Here NumPy strays from the standard, or that says nothing. Other tests have these cases.
         found = np.where(np.isfinite(z) & (z != 0), found, 0)

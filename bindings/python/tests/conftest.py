@@ -5,6 +5,8 @@ import pytest
 
 import wycl
 
+# SciPy reads this as it is imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
 pytest.register_assert_rewrite("support")
 
 

@@ -14,7 +14,7 @@ def with_repeats(rng, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("length", [40, 5000])
+@pytest.mark.parametrize("length", [40, 7000])
 def test_every_type_sorts_stably_both_ways(device, rng, dtype, length):
     needs(device, dtype)
     a = with_repeats(rng, (2, length), dtype)
@@ -25,7 +25,7 @@ def test_every_type_sorts_stably_both_ways(device, rng, dtype, length):
     assert_same(xp.argsort(x, descending=True), backwards)
 
 
-@pytest.mark.parametrize("length", [0, 1, 256, 257, 1023, 1024, 1025, 4095, 4096, 4097, 300_001])
+@pytest.mark.parametrize("length", [0, 1, 256, 257, 1023, 1024, 1025, 6143, 6144, 6145, 300_001])
 def test_rows_around_every_tile_size(device, rng, length):
     a = sample(rng, (3, length), "int32")
     x = xp.asarray(a, device=device)

@@ -110,6 +110,8 @@ pub(super) struct Tuning {
     pub scan_serial_rounds: u64,
     pub scan_chain: Chain,
     pub dot: Block,
+    /// A tile of the radix sort: 32 to 256 threads, with at least eight items each.
+    pub sort: Block,
     /// The smallest comes first, and serves every type.
     pub tiles: &'static [RatedTile],
     /// The steps along k that starting and finishing a tile are worth.
@@ -144,6 +146,7 @@ const PORTABLE: Tuning = Tuning {
         takes_tickets: true,
     },
     dot: block(256, 8),
+    sort: block(128, 8),
     tiles: &[
         rated([32, 32], [4, 4], 8, [11, 70]),
         rated([64, 128], [8, 8], 8, [50, 90]),
@@ -210,6 +213,8 @@ const NVIDIA: Tuning = Tuning {
         max_polls: 256,
         takes_tickets: false,
     },
+    // H200: 2^26 keys take 2.8 ms, against 3.1 ms with 16 items.
+    sort: block(256, 24),
     // H100: the best of 13 tiles at 512^3, at 64 x 64 x 65536, and over the layouts of 2048^3.
     tiles: &[
         rated([32, 32], [4, 4], 16, [10, 40]),

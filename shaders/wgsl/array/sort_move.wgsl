@@ -12,61 +12,46 @@
 @group(0) @binding(4) var<storage> src_indices: array<u32>;
 {% endif %}
 
-var<workgroup> counts: array<atomic<u32>, {{ teams * 256 }}>;
+var<workgroup> counts: array<u32, {{ teams * 256 }}>;
 var<workgroup> totals: array<u32, 256>;
 var<workgroup> sixteens: array<u32, 16>;
 // What takes a place in the ordered tile to one in the row, for each digit.
 var<workgroup> bases: array<u32, 256>;
-var<workgroup> exchange: array<u32, {{ threads * items }}>;
-{% if not has_ballots %}
-var<workgroup> holders: array<atomic<u32>, {{ teams * 256 }}>;
-{% endif %}
+// First the lanes of each team that hold each digit, then the ordered tile.
+var<workgroup> exchange: array<atomic<u32>, {{ threads * items }}>;
+{% set team_barrier = "subgroupBarrier()" if teams_are_subgroups else "workgroupBarrier()" %}
 
 // How many earlier elements of the team have the digit `d`. All invocations call it together.
 fn rank(d: u32, team: u32, lane: u32) -> u32 {
     let cell = team * 256u + d;
-    {% if has_ballots %}
-    var peers = ~0u;
-    {% for bit in range(8) %}
-    let has{{ bit }} = (d & {{ 2 ** bit }}u) != 0u;
-    peers &= subgroupBallot(has{{ bit }}).x ^ select(~0u, 0u, has{{ bit }});
-    {% endfor %}
+    atomicOr(&exchange[cell], 1u << lane);
+    {{ team_barrier }};
+    let peers = atomicLoad(&exchange[cell]);
+    let earlier = counts[cell];
     let before = countOneBits(peers & ((1u << lane) - 1u));
-    var earlier = 0u;
+    {{ team_barrier }};
     if before == 0u {
-        earlier = atomicAdd(&counts[cell], countOneBits(peers));
+        counts[cell] = earlier + countOneBits(peers);
+        atomicStore(&exchange[cell], 0u);
     }
-    return subgroupShuffle(earlier, firstTrailingBit(peers)) + before;
-    {% else %}
-    atomicOr(&holders[cell], 1u << lane);
-    workgroupBarrier();
-    let peers = atomicLoad(&holders[cell]);
-    let earlier = atomicLoad(&counts[cell]);
-    let before = countOneBits(peers & ((1u << lane) - 1u));
-    workgroupBarrier();
-    if before == 0u {
-        atomicStore(&counts[cell], earlier + countOneBits(peers));
-        atomicStore(&holders[cell], 0u);
-    }
-    workgroupBarrier();
+    {{ team_barrier }};
     return earlier + before;
-    {% endif %}
 }
 
 {# Moves one word of each element to the invocation that has its place in the ordered tile. #}
 {% macro reorder(source, suffix, result) %}
     workgroupBarrier();
     {% for i in range(items) %}
-    exchange[place{{ i }}] = {{ source }}{{ i }}{{ suffix }};
+    atomicStore(&exchange[place{{ i }}], {{ source }}{{ i }}{{ suffix }});
     {% endfor %}
     workgroupBarrier();
     {% for i in range(items) %}
-    let {{ result }}{{ i }} = exchange[{{ i * threads }}u + thread];
+    let {{ result }}{{ i }} = atomicLoad(&exchange[{{ i * threads }}u + thread]);
     {% endfor %}
 {% endmacro %}
 
-{% call entry_point(threads, {"team": "subgroup_id", "lane": "subgroup_invocation_id"} if has_ballots else {}) %}
-    {% if not has_ballots %}
+{% call entry_point(threads, {"team": "subgroup_id", "lane": "subgroup_invocation_id"} if teams_are_subgroups else {}) %}
+    {% if not teams_are_subgroups %}
     let team = thread / 32u;
     let lane = thread % 32u;
     {% endif %}
@@ -81,10 +66,8 @@ fn rank(d: u32, team: u32, lane: u32) -> u32 {
     let start{{ i }} = starts[params.counts_origin + (row * 256u + {{ i * threads }}u + thread) * params.tiles + tile];
     {% endfor %}
     {% for i in range(8) %}
-    atomicStore(&counts[{{ i * threads }}u + thread], 0u);
-    {% if not has_ballots %}
-    atomicStore(&holders[{{ i * threads }}u + thread], 0u);
-    {% endif %}
+    counts[{{ i * threads }}u + thread] = 0u;
+    atomicStore(&exchange[{{ i * threads }}u + thread], 0u);
     {% endfor %}
     workgroupBarrier();
 
@@ -96,7 +79,7 @@ fn rank(d: u32, team: u32, lane: u32) -> u32 {
     workgroupBarrier();
 
     for (var d = thread; d < 256u; d += {{ threads }}u) {
-        totals[d] = {% for t in range(teams) %}atomicLoad(&counts[{{ t * 256 }}u + d]){{ ";" if loop.last else " + " }}{% endfor %}
+        totals[d] = {% for t in range(teams) %}counts[{{ t * 256 }}u + d]{{ ";" if loop.last else " + " }}{% endfor %}
 
     }
     workgroupBarrier();
@@ -114,8 +97,8 @@ fn rank(d: u32, team: u32, lane: u32) -> u32 {
         }
         bases[d] = start{{ i }} - place;
         for (var cell = d; cell < {{ teams * 256 }}u; cell += 256u) {
-            let count = atomicLoad(&counts[cell]);
-            atomicStore(&counts[cell], place);
+            let count = counts[cell];
+            counts[cell] = place;
             place += count;
         }
     }
@@ -123,7 +106,7 @@ fn rank(d: u32, team: u32, lane: u32) -> u32 {
     workgroupBarrier();
 
     {% for i in range(items) %}
-    let place{{ i }} = atomicLoad(&counts[team * 256u + digit{{ i }}]) + rank{{ i }};
+    let place{{ i }} = counts[team * 256u + digit{{ i }}] + rank{{ i }};
     {% endfor %}
     {% if size == 8 %}
 {{ reorder("value", ".x", "low") }}

@@ -125,6 +125,7 @@ fn profile(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) 
             _ => vendor(info).0,
         },
         aspects: offered.map(|&(aspect, _)| aspect).collect(),
+        has_subgroup_barrier: features.contains(Features::SUBGROUP_BARRIER),
         min_subgroup_size: info.subgroup_min_size,
         max_subgroup_size: info.subgroup_max_size,
         max_invocations: limits.max_compute_invocations_per_workgroup,

@@ -218,7 +218,7 @@ fn fold(
     let wanted = match all_rounds {
         ..=16 => 1,
         _ => (all_rounds.div_ceil(MAX_ROUNDS))
-            .max((8 * tuning.busy_groups / blocks).min(all_rounds / 4)),
+            .max((2 * tuning.busy_groups / blocks).min(all_rounds / 4)),
     };
     let rounds = all_rounds.div_ceil(wanted.min(room).max(1));
     let chunks = all_rounds.div_ceil(rounds);

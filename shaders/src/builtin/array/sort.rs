@@ -7,7 +7,7 @@ use crate::builtin::launch::{Launch, Params};
 use crate::builtin::nest::Window;
 use crate::builtin::overlap::scratch_like;
 use crate::builtin::scan::scan;
-use crate::builtin::tuning::Block;
+use crate::builtin::tuning::{self, Block};
 use crate::builtin::{Kernel, template};
 use crate::{Aspect, Binding, DType, PlanError, Planner, ScanOp, ScanSpec, Target, View};
 
@@ -58,19 +58,10 @@ pub(in crate::builtin) struct Order {
     has_indices: bool,
 }
 
-fn has_ballots(target: &Target) -> bool {
+fn teams_are_subgroups(target: &Target) -> bool {
     target.aspects.has(Aspect::Subgroups)
+        && target.has_subgroup_barrier
         && (target.min_subgroup_size, target.max_subgroup_size) == (32, 32)
-        && target.max_workgroup_bytes >= 32 << 10
-}
-
-fn tile(target: &Target) -> Block {
-    let (threads, items) = if has_ballots(target) {
-        (256, 16)
-    } else {
-        (128, 8)
-    };
-    Block { threads, items }
 }
 
 impl Order {
@@ -83,13 +74,13 @@ impl Order {
     }
 
     pub fn source(self, target: &Target) -> Result<String, PlanError> {
-        let Block { threads, items } = tile(target);
+        let Block { threads, items } = tuning::of(target).sort;
         let context = context! {
             size => self.dtype.size(),
             is_float => self.dtype.is_float(),
             is_signed => self.dtype.is_signed(),
             has_indices => self.has_indices,
-            has_ballots => has_ballots(target),
+            teams_are_subgroups => teams_are_subgroups(target),
             threads => if self.stage == Stage::Short { THREADS } else { threads.into() },
             items,
         };
@@ -132,7 +123,7 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
         side(planner, src, None)?,
         side(planner, dst, indices.as_ref())?,
     );
-    let tiles = len.div_ceil(tile(planner.target).span());
+    let tiles = len.div_ceil(tuning::of(planner.target).sort.span());
     let launch = |planner: &mut Planner<'_>,
                   stage,
                   (from, to): (Side, Side),

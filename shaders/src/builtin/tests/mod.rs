@@ -21,6 +21,7 @@ fn nvidia() -> Target {
     Target {
         vendor: Vendor::Nvidia,
         aspects: Aspect::ALL.iter().copied().collect(),
+        has_subgroup_barrier: true,
         min_subgroup_size: 32,
         max_subgroup_size: 32,
         max_invocations: 1024,

@@ -15,7 +15,7 @@ fn capabilities(target: &Target) -> Capabilities {
         Aspect::Fp64 => Capabilities::FLOAT64,
         Aspect::Int64 => Capabilities::SHADER_INT64,
         Aspect::Atomic64 => Capabilities::SHADER_INT64_ATOMIC_ALL_OPS,
-        Aspect::Subgroups => Capabilities::SUBGROUP,
+        Aspect::Subgroups => Capabilities::SUBGROUP | Capabilities::SUBGROUP_BARRIER,
         _ => Capabilities::empty(),
     };
     target
@@ -103,7 +103,7 @@ fn check(builtin: Builtin, target: &Target, source: &str) {
         |capabilities| Validator::new(ValidationFlags::all(), capabilities).validate(&module);
     // What Direct3D and Metal both have is enough for most kernels, which saves validating again.
     let common = spv::supported_capabilities()
-        & hlsl::supported_capabilities()
+        & (hlsl::supported_capabilities() | Capabilities::SUBGROUP_BARRIER)
         & msl::supported_capabilities();
     let (info, runs_on_metal) = match validate(capabilities(target) & common) {
         Ok(info) => (info, true),
@@ -123,8 +123,8 @@ fn check(builtin: Builtin, target: &Target, source: &str) {
         }
     };
     assert_eq!(to_spirv(&module, &info), Ok(()), "{builtin:?}");
-    // Casts between `f64` and words are for Vulkan, the only backend with `f64`.
-    if !source.contains("_bits_f64") {
+    // Direct3D never gets a subgroup barrier, nor a cast between `f64` and words: it has no `f64`.
+    if !source.contains("_bits_f64") && !source.contains("subgroupBarrier") {
         assert_eq!(to_hlsl(&module, &info), Ok(()), "{builtin:?}");
     }
     if runs_on_metal {
