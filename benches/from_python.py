@@ -156,7 +156,10 @@ def peer_of(device: wycl.Device) -> tuple[str, Library]:
 
     torch.backends.cuda.matmul.allow_tf32 = False
     library = Library(
-        torch, lambda a: torch.from_numpy(a).cuda(), lambda x: x.cpu().numpy(), torch.cuda.synchronize
+        torch,
+        lambda a: torch.from_numpy(a).cuda(),
+        lambda x: x.cpu().numpy(),
+        torch.cuda.synchronize,
     )
     return f"torch {torch.__version__} on {torch.cuda.get_device_name()}", library
 

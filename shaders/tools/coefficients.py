@@ -25,10 +25,31 @@ HALF_LN2 = 0.35
 QUADRANT = 0.787**2
 # What each is, the function, its interval, and the number of terms for f32 and f64.
 SERIES = {
-    "exp_series": ("e^x = 1 + x + x² P(x)", lambda x: (mp.expm1(x) - x) / x**2, -HALF_LN2, HALF_LN2, 6, 11),
-    "log_series": ("2 atanh s = 2s + 2s³/3 + s⁵ P(s²)", lambda z: (odd(twice_atanh, 2)(z) - mp.mpf(2) / 3) / z, 0, 0.02944, 3, 7),
+    "exp_series": (
+        "e^x = 1 + x + x² P(x)",
+        lambda x: (mp.expm1(x) - x) / x**2,
+        -HALF_LN2,
+        HALF_LN2,
+        6,
+        11,
+    ),
+    "log_series": (
+        "2 atanh s = 2s + 2s³/3 + s⁵ P(s²)",
+        lambda z: (odd(twice_atanh, 2)(z) - mp.mpf(2) / 3) / z,
+        0,
+        0.02944,
+        3,
+        7,
+    ),
     "sin_series": ("sin x = x + x³ P(x²)", odd(mp.sin), 0, QUADRANT, 4, 7),
-    "cos_series": ("cos x = 1 - x²/2 + x⁴ P(x²)", lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2, 0, QUADRANT, 3, 6),
+    "cos_series": (
+        "cos x = 1 - x²/2 + x⁴ P(x²)",
+        lambda z: (mp.cos(mp.sqrt(z)) - 1 + z / 2) / z**2,
+        0,
+        QUADRANT,
+        3,
+        6,
+    ),
     "atan_series": ("atan x = x + x³ P(x²)", odd(mp.atan), 0, 0.25, 6, 13),
     "asin_series": ("asin x = x + x³ P(x²)", odd(mp.asin), 0, 0.25, 6, 13),
     "sinh_series": ("sinh x = x + x³ P(x²)", odd(mp.sinh), 0, 1, 4, 7),
@@ -72,14 +93,17 @@ def constants(dtype):
         yield f"{name}_LOW", low
     yield "HALF_PI_LOW", split(mp.pi / 2, digits)[1]
     parts = split(mp.pi / 2, digits - turn_bits, digits - turn_bits)
-    yield from zip(["HALF_PI_FIRST", "HALF_PI_SECOND", "HALF_PI_THIRD"], parts)
+    yield from zip(["HALF_PI_FIRST", "HALF_PI_SECOND", "HALF_PI_THIRD"], parts, strict=True)
     yield "NEAR_MULTIPLE", mp.ldexp(1, -21 if single else -56)
 
 
 def fit(name, dtype):
     """The coefficients from the highest power down, by interpolation at Chebyshev's nodes."""
     _, function, low, high, *terms = SERIES[name]
-    return [literal(c, dtype) for c in mp.chebyfit(function, [low, high * 1.0001], terms[dtype == "f64"])]
+    return [
+        literal(c, dtype)
+        for c in mp.chebyfit(function, [low, high * 1.0001], terms[dtype == "f64"])
+    ]
 
 
 def polynomial(name, dtype):
@@ -93,7 +117,9 @@ def two_over_pi(dtype):
     bits = int(mp.ldexp(2 / mp.pi, 128 * rows - 64))
     words = [f"0x{bits >> 32 * i & 0xFFFFFFFF:08x}u" for i in reversed(range(4 * rows))]
     first, *rest = (f"vec4u({', '.join(words[4 * i : 4 * i + 4])})" for i in range(rows))
-    steps = "".join(f"    row = select(row, {row}, i >= {4 * i}u);\n" for i, row in enumerate(rest, 1))
+    steps = "".join(
+        f"    row = select(row, {row}, i >= {4 * i}u);\n" for i, row in enumerate(rest, 1)
+    )
     return (
         "// The bits of 2 / π after 64 zeros. An array would be copied by every invocation.\n"
         f"fn two_over_pi_word_{dtype}(i: u32) -> u32 {{\n    var row = {first};\n{steps}    return row[i & 3u];\n}}\n"
@@ -103,7 +129,10 @@ def two_over_pi(dtype):
 def wgsl():
     items = ["// Written by shaders/tools/coefficients.py.\n"]
     for dtype in DIGITS:
-        lines = (f"const {name}_{dtype}: {dtype} = {literal(value, dtype)};\n" for name, value in constants(dtype))
+        lines = (
+            f"const {name}_{dtype}: {dtype} = {literal(value, dtype)};\n"
+            for name, value in constants(dtype)
+        )
         items.append("".join(lines))
         items += [f"// {SERIES[name][0]}\n{polynomial(name, dtype)}" for name in SERIES]
         items.append(two_over_pi(dtype))

@@ -2,12 +2,28 @@
 
 import numpy as np
 
-BINARY = {"add", "subtract", "atan2", "divide", "floor_divide", "hypot", "logaddexp", "multiply", "pow", "remainder"}
+BINARY = {
+    "add",
+    "subtract",
+    "atan2",
+    "divide",
+    "floor_divide",
+    "hypot",
+    "logaddexp",
+    "multiply",
+    "pow",
+    "remainder",
+}
 NUMPY_NAMES = {"pow": "power", "atan2": "arctan2"} | {
     "a" + name: "arc" + name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
 # The closest that any float32 and any float64 come to a multiple of π/2, and near misses below.
-QUARTER_TURNS = [16367173 * 2.0**72, 6381956970095103 * 2.0**797, 252.89820861816406, 45.553093477052]
+QUARTER_TURNS = [
+    16367173 * 2.0**72,
+    6381956970095103 * 2.0**797,
+    252.89820861816406,
+    45.553093477052,
+]
 
 
 def special_values(dtype):
@@ -115,7 +131,9 @@ def ulps(result, expected, scale=None):
         # A device may flush the subnormal parts of a complex number.
         least = expected.real.dtype.type(info.tiny) / info.eps
         scale = np.maximum(np.hypot(*finite) if scale is None else scale, least)
-        return np.maximum(ulps(result.real, expected.real, scale), ulps(result.imag, expected.imag, scale))
+        return np.maximum(
+            ulps(result.real, expected.real, scale), ulps(result.imag, expected.imag, scale)
+        )
     wide = expected.dtype.type
     beyond = np.ldexp(wide(1), info.maxexp)
     actual, limited = (np.clip(x, -beyond, beyond) for x in (result.astype(wide), expected))
@@ -134,7 +152,9 @@ def errors(name, args, result):
     """The error of each result, as docs/accuracy.md measures it."""
     expected = exact(name, *args)
     if name == "logaddexp":
-        return ulps(result, expected, np.maximum(abs(np.maximum(*args)), np.maximum(abs(expected), 1)))
+        return ulps(
+            result, expected, np.maximum(abs(np.maximum(*args)), np.maximum(abs(expected), 1))
+        )
     found = ulps(result, expected)
     if args[0].dtype.kind != "c":
         return found
@@ -148,7 +168,11 @@ def errors(name, args, result):
     if name == "pow":
         return found / (1 + abs(args[1]) * (1 + abs(np.log(z))))
     if name == "exp2":
-        found = np.where((abs(z.imag) < 64) & (abs(z.imag) > 2 * np.finfo(z.dtype).tiny), found / (1 + abs(z.imag)), 0)
+        found = np.where(
+            (abs(z.imag) < 64) & (abs(z.imag) > 2 * np.finfo(z.dtype).tiny),
+            found / (1 + abs(z.imag)),
+            0,
+        )
     if name in ("exp2", "expm1", "log2", "log10", "reciprocal", "sign"):
         # Here NumPy strays from the standard, or that says nothing. Other tests have these cases.
         found = np.where(np.isfinite(z) & (z != 0), found, 0)

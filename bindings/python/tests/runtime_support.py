@@ -1,6 +1,7 @@
 """What the tests of the runtime share: two kernels, and a way to see a buffer."""
 
 import numpy as np
+
 import wycl
 
 ADD = wycl.Kernel("""

@@ -85,6 +85,7 @@ def run_python(code, **environment):
         capture_output=True,
         text=True,
         timeout=300,
+        check=False,
     )
     assert done.returncode == 0, f"status {done.returncode}: {done.stdout}{done.stderr}"
     assert "panicked" not in done.stderr, done.stderr

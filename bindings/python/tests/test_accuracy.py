@@ -17,7 +17,9 @@ COUNT = int(os.environ.get("WYCL_ACCURACY_SAMPLES", "1000"))
 
 def documented_bounds():
     manual = Path(__file__).parents[3] / "docs" / "accuracy.md"
-    for names, cells in re.findall(r"^\| (`\w.*?) \|(.*)\|$", manual.read_text("utf-8"), re.M):
+    for names, cells in re.findall(
+        r"^\| (`\w.*?) \|(.*)\|$", manual.read_text("utf-8"), re.MULTILINE
+    ):
         for name in re.findall(r"`(\w+)`", names):
             for dtype, bound in zip(DTYPES, cells.split("|"), strict=True):
                 if bound.strip():
@@ -36,7 +38,9 @@ def test_errors_stay_within_their_bounds(device, rng, name, dtype, bound):
     result = xp.asnumpy(getattr(xp, name)(*(xp.asarray(arg, device=device) for arg in args)))
     found = errors(name, args, result)
     worst = np.argmax(found)
-    assert found[worst] <= bound, f"{found[worst]:.2f} at {[arg[worst] for arg in args]}: {result[worst]}"
+    assert found[worst] <= bound, (
+        f"{found[worst]:.2f} at {[arg[worst] for arg in args]}: {result[worst]}"
+    )
 
 
 def test_the_manual_has_the_bounds():

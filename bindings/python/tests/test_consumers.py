@@ -27,7 +27,9 @@ CALLS = {
     "PolynomialFeatures": transformed(preprocessing.PolynomialFeatures),
     "LabelEncoder": lambda x, y: preprocessing.LabelEncoder().fit_transform(y * 7),
     "GaussianNB": lambda x, y: naive_bayes.GaussianNB().fit(x, y).predict_proba(x),
-    "LogisticRegression": lambda x, y: linear_model.LogisticRegression(C=0.1).fit(x, y).predict_proba(x),
+    "LogisticRegression": lambda x, y: (
+        linear_model.LogisticRegression(C=0.1).fit(x, y).predict_proba(x)
+    ),
     "GridSearchCV": searched,
     "r2_score": lambda x, y: metrics.r2_score(x[:, 0], x[:, 1]),
     "accuracy_score": lambda x, y: metrics.accuracy_score(y, y[::-1]),

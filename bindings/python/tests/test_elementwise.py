@@ -17,7 +17,9 @@ COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_e
 def both(name, device, *args):
     result = getattr(xp, name)(*(xp.asarray(arg, device=device) for arg in args))
     names = NUMPY_NAMES | {"bitwise_invert": "invert"}
-    return result, getattr(np, names.get(name, name).replace("bitwise_left", "left").replace("bitwise_right", "right"))(*args)
+    return result, getattr(
+        np, names.get(name, name).replace("bitwise_left", "left").replace("bitwise_right", "right")
+    )(*args)
 
 
 def pairs(values):
@@ -45,7 +47,18 @@ def test_exact_float_functions_keep_special_values(device, dtype):
     a, b = pairs(np.concatenate([special_values(dtype), last_halves, -last_halves], dtype=dtype))
     for name in [*COMPARISONS, "copysign", "nextafter", "maximum", "minimum", "logical_and"]:
         assert_same(*both(name, device, a, b))
-    for name in ("abs", "negative", "floor", "ceil", "trunc", "round", "sign", "isnan", "isinf", "signbit"):
+    for name in (
+        "abs",
+        "negative",
+        "floor",
+        "ceil",
+        "trunc",
+        "round",
+        "sign",
+        "isnan",
+        "isinf",
+        "signbit",
+    ):
         result, expected = both(name, device, a)
         assert_same(result, expected)
         if name != "sign":

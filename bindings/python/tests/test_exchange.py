@@ -5,10 +5,11 @@ import pickle
 
 import numpy as np
 import pytest
-import wycl
-import wycl.tensor as xp
 from runtime_support import host_layouts
 from support import DTYPES, assert_same, needs, run_python, sample
+
+import wycl
+import wycl.tensor as xp
 
 
 class Foreign:

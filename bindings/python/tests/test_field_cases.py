@@ -60,7 +60,12 @@ def test_positions_past_32_bits(device, length):
         pytest.skip("it takes 8 GiB, so only on GPUs")
     x = xp.zeros(length, dtype="uint8", device=device)
     x[-1] = 7
-    assert (int(x[-1]), int(x[7]), int(xp.argmax(x)), int(xp.sum(x + 1))) == (7, 0, length - 1, length + 7)
+    assert (int(x[-1]), int(x[7]), int(xp.argmax(x)), int(xp.sum(x + 1))) == (
+        7,
+        0,
+        length - 1,
+        length + 7,
+    )
     with pytest.raises(wycl.Error, match="limit"):
         xp.sort(x)
 
@@ -88,7 +93,11 @@ def test_work_past_the_binding_limit_is_split_or_names_it(device):
 def test_narrow_elements_leave_their_neighbours(device, rng, dtype):
     for start, stop, step in [(0, 1, 1), (1, 3, 1), (3, 25, 1), (1, 25, 2), (24, 2, -3)]:
         a, other = sample(rng, 25, dtype), sample(rng, 25, dtype)
-        x, y, part = xp.asarray(a, device=device), xp.asarray(other, device=device), slice(start, stop, step)
+        x, y, part = (
+            xp.asarray(a, device=device),
+            xp.asarray(other, device=device),
+            slice(start, stop, step),
+        )
         for value, on_host in ((1, 1), (y[part], other[part]), (y[part] > 0, other[part] > 0)):
             x[part], a[part] = value, on_host
             x[part] ^= y[part]
@@ -130,7 +139,13 @@ def test_empty_arrays_are_ordinary(device):
     assert (xp.sum(x, axis=0).tolist(), xp.sum(x, keepdims=True).tolist()) == ([0, 0, 0], [[0]])
     assert (float(xp.prod(x)), bool(xp.all(x)), bool(xp.any(x))) == (1, True, False)
     assert (x.T @ x).tolist() == [[0] * 3] * 3
-    for same_shape in (xp.exp(x), x[x[:, 0] > 0], xp.sort(x), xp.cumulative_sum(x, axis=0), xp.roll(x, 1)):
+    for same_shape in (
+        xp.exp(x),
+        x[x[:, 0] > 0],
+        xp.sort(x),
+        xp.cumulative_sum(x, axis=0),
+        xp.roll(x, 1),
+    ):
         assert same_shape.shape == (0, 3)
     for call in (xp.min, xp.argmax):
         with pytest.raises(ValueError, match="length zero"):

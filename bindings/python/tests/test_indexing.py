@@ -57,7 +57,11 @@ def test_an_index_out_of_range_is_reported_and_nothing_is_written(device, dtype)
     x, limits = xp.arange(5, device=device), np.iinfo(dtype)
     for bad in {5, limits.max, limits.min, -6 if limits.min else 6} - {0}:
         indices = xp.asarray([0, bad], dtype=dtype, device=device)
-        for call in (x.__getitem__, lambda i: x.__setitem__(i, 9), lambda i: xp.take_along_axis(x, i)):
+        for call in (
+            x.__getitem__,
+            lambda i: x.__setitem__(i, 9),
+            lambda i: xp.take_along_axis(x, i),
+        ):
             with pytest.raises(IndexError, match=str(bad)):
                 call(indices)
     assert x.tolist() == [0, 1, 2, 3, 4]
@@ -74,7 +78,16 @@ def test_bad_indices_are_index_errors(device, index):
 def test_masks_lists_and_truths(device):
     a = np.arange(12).reshape(3, 4)
     x = xp.asarray(a, device=device)
-    for index in ([], [2, 0], True, False, (a[:, 0] > 0, [1]), a > 99, np.int8(1), slice(-(2**70), 2**70)):
+    for index in (
+        [],
+        [2, 0],
+        True,
+        False,
+        (a[:, 0] > 0, [1]),
+        a > 99,
+        np.int8(1),
+        slice(-(2**70), 2**70),
+    ):
         assert_same(x[index], a[index])
     x[x % 2 == 0], a[a % 2 == 0] = -1.5, -1.5
     x[1], a[1] = [[4, 3, 2, 1]], [4, 3, 2, 1]

@@ -30,7 +30,10 @@ def test_the_oracle_gives_the_published_block():
 def test_integers_are_scaled_blocks(device, low, high, dtype):
     seed = 0x1234_5678_9ABC_DEF1
     generator = xp.random.Generator(seed)
-    drawn = [generator.integers(low, high, count, dtype=dtype, device=device).tolist() for count in (7, 30)]
+    drawn = [
+        generator.integers(low, high, count, dtype=dtype, device=device).tolist()
+        for count in (7, 30)
+    ]
     assert drawn[0] + drawn[1] == [low + (philox(i, seed) * (high - low) >> 128) for i in range(37)]
 
 

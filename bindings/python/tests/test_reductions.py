@@ -41,7 +41,9 @@ def test_any_axes_of_any_layout(device, rng):
     all_axes = [axes for count in range(5) for axes in itertools.combinations(range(4), count)]
     for x in layouts(a, device):
         for axes in all_axes:
-            assert_same(xp.sum(x, axis=axes, keepdims=True), a.sum(axes, keepdims=True, dtype="int64"))
+            assert_same(
+                xp.sum(x, axis=axes, keepdims=True), a.sum(axes, keepdims=True, dtype="int64")
+            )
         for axis in (None, 0, 1, -2):
             assert_same(xp.argmax(x % 3, axis=axis), np.argmax(a % 3, axis=axis))
 
@@ -54,6 +56,16 @@ def test_lines_across_every_chunk_size(device, rng, length, lines):
         x = xp.asarray(values, device=device)
         assert_same(xp.sum(x, axis=axis), values.sum(axis, dtype="int64"))
         assert_same(xp.argmin(x // 2**28, axis=axis), np.argmin(values // 2**28, axis=axis))
+
+
+@pytest.mark.parametrize("shape", [(4, 20_000), (20_000, 4), (260, 1028), (12, 36, 200)])
+def test_lines_that_load_four_elements_at_once(device, rng, shape):
+    a = sample(rng, shape, "int32")
+    x = xp.asarray(a, device=device)
+    for part in (..., (..., slice(4, None)), slice(None, None, -1)):
+        for axis in (None, 0, -1, (0, -1)):
+            assert_same(xp.sum(x[part], axis=axis), a[part].sum(axis, dtype="int64"))
+            assert_same(xp.all(x[part] % 50, axis=axis), np.all(a[part] % 50, axis=axis))
 
 
 def test_long_float_sums_do_not_drift(device):

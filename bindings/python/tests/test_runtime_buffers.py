@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-import wycl
-import wycl.tensor as xp
 from runtime_support import ADD, contents, host_layouts, ints
 from support import DTYPES, sample
+
+import wycl
+import wycl.tensor as xp
 
 PAIR = np.dtype([("key", "<u4"), ("value", "<f4")])
 

@@ -3,8 +3,9 @@
 import pickle
 
 import pytest
-import wycl
 from support import run_python
+
+import wycl
 
 CODES = """Invalid NdRange KernelArgument Build MemoryAllocation FeatureNotSupported
     KernelNotSupported Runtime NoDevice OutOfRange NotReady Timeout WouldDeadlock Cancelled HostTask

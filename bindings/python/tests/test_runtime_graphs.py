@@ -4,9 +4,10 @@ import asyncio
 
 import numpy as np
 import pytest
+from runtime_support import ADD, SAXPY, contents, ints
+
 import wycl
 import wycl.tensor as xp
-from runtime_support import ADD, SAXPY, contents, ints
 
 
 def test_replays_act_on_the_contents_of_their_time(device):

@@ -4,8 +4,9 @@ import threading
 
 import numpy as np
 import pytest
-import wycl
 from runtime_support import ADD, contents, ints
+
+import wycl
 
 
 def test_host_15_the_array_outlives_its_block_as_a_copy(device):

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from runtime_support import ADD, SAXPY, contents, ints
+
 import wycl
 import wycl.tensor as xp
-from runtime_support import ADD, SAXPY, contents, ints
 
 REVERSE_TILES = wycl.Kernel("""
     override width: u32;

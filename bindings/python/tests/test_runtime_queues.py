@@ -4,9 +4,10 @@ import asyncio
 import threading
 
 import pytest
+from runtime_support import ADD, contents, ints
+
 import wycl
 import wycl.tensor as xp
-from runtime_support import ADD, contents, ints
 
 
 def fail():

@@ -48,16 +48,27 @@ def test_reshape_shares_whenever_strides_allow(device):
         xp.reshape(x[:, :4], -1, copy=False)
 
 
-@pytest.mark.parametrize("bounds", [(0,), (5,), (2, -7, -3), (3, 1), (2**62, 2**62 + 3), (-(2**63), 2**63 - 1, 2**62)])
+@pytest.mark.parametrize(
+    "bounds", [(0,), (5,), (2, -7, -3), (3, 1), (2**62, 2**62 + 3), (-(2**63), 2**63 - 1, 2**62)]
+)
 def test_integer_ranges_are_exact(device, bounds):
     assert xp.arange(*bounds, device=device).tolist() == list(range(*bounds))
 
 
 def test_float_ranges_and_diagonals(device):
-    assert_close(xp.arange(0.5, 2, 0.3, dtype="float32", device=device), np.arange(0.5, 2, 0.3, "float32"), 1e-6)
+    assert_close(
+        xp.arange(0.5, 2, 0.3, dtype="float32", device=device),
+        np.arange(0.5, 2, 0.3, "float32"),
+        1e-6,
+    )
     for count, endpoint in ((0, True), (1, True), (2, True), (7, True), (7, False)):
         expected = np.linspace(1, 2j, count, endpoint=endpoint, dtype="complex64")
-        assert_close(xp.linspace(1, 2j, count, endpoint=endpoint, dtype="complex64", device=device), expected, 1e-6, 1e-7)
+        assert_close(
+            xp.linspace(1, 2j, count, endpoint=endpoint, dtype="complex64", device=device),
+            expected,
+            1e-6,
+            1e-7,
+        )
     for k in range(-4, 5):
         assert_same(xp.eye(3, 4, k=k, dtype="uint8", device=device), np.eye(3, 4, k, "uint8"))
 

@@ -10,11 +10,13 @@ import wycl.tensor as xp
 
 def with_repeats(rng, shape, dtype):
     pool = sample(rng, 150, dtype)
-    return rng.choice(np.append(pool, special_values(dtype)) if pool.dtype.kind == "f" else pool, shape)
+    return rng.choice(
+        np.append(pool, special_values(dtype)) if pool.dtype.kind == "f" else pool, shape
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("length", [40, 7000])
+@pytest.mark.parametrize("length", [40, 8000])
 def test_every_type_sorts_stably_both_ways(device, rng, dtype, length):
     needs(device, dtype)
     a = with_repeats(rng, (2, length), dtype)
@@ -25,7 +27,7 @@ def test_every_type_sorts_stably_both_ways(device, rng, dtype, length):
     assert_same(xp.argsort(x, descending=True), backwards)
 
 
-@pytest.mark.parametrize("length", [0, 1, 256, 257, 1023, 1024, 1025, 6143, 6144, 6145, 300_001])
+@pytest.mark.parametrize("length", [0, 1, 256, 257, 1023, 1024, 1025, 7167, 7168, 7169, 300_001])
 def test_rows_around_every_tile_size(device, rng, length):
     a = sample(rng, (3, length), "int32")
     x = xp.asarray(a, device=device)
@@ -58,7 +60,9 @@ def test_unique(device, rng, dtype, shape):
     x = xp.asarray(a, device=device)
     values, indices, inverse, counts = np.unique(a, True, True, True, equal_nan=False)
     assert_same(xp.unique_values(x), values)
-    for found, expected in zip(xp.unique_all(x), (values, indices, inverse.reshape(shape), counts), strict=True):
+    for found, expected in zip(
+        xp.unique_all(x), (values, indices, inverse.reshape(shape), counts), strict=True
+    ):
         assert_same(found, expected)
 
 

@@ -117,6 +117,10 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         (Unary::Log, DType::F32) => strip!(|x: f32| exponential::log(x)),
         (Unary::Log2, DType::F32) => strip!(|x: f32| exponential::log2(x)),
         (Unary::Tanh, DType::F32) => strip!(|x: f32| exponential::tanh(x)),
+        // The system's can be off by 14 units for huge angles.
+        (Unary::Sin, DType::F64) => strip!(|x: f64| libm::sin(x)),
+        (Unary::Cos, DType::F64) => strip!(|x: f64| libm::cos(x)),
+        (Unary::Tan, DType::F64) => strip!(|x: f64| libm::tan(x)),
         (Unary::LogicalNot | Unary::BitwiseInvert, DType::Bool) => strip!(|x: u8| x == 0),
         (Unary::Negative, _) => with_type!(dtype, T in integers => strip!(|x: T| x.wrapping_neg())),
         (Unary::BitwiseInvert, _) => with_type!(dtype, T in integers => strip!(|x: T| !x)),

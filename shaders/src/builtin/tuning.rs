@@ -213,8 +213,8 @@ const NVIDIA: Tuning = Tuning {
         max_polls: 256,
         takes_tickets: false,
     },
-    // H200: 2^26 keys take 2.8 ms, against 3.1 ms with 16 items.
-    sort: block(256, 24),
+    // H200: 2^26 keys take 2.7 ms, against 3.1 ms with 16 items and 2.8 ms with 32.
+    sort: block(256, 28),
     // H100: the best of 13 tiles at 512^3, at 64 x 64 x 65536, and over the layouts of 2048^3.
     tiles: &[
         rated([32, 32], [4, 4], 16, [10, 40]),

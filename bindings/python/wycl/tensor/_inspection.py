@@ -24,9 +24,21 @@ _KINDS = {
     "numeric": "iufc",
 }
 
-_STANDARD_DTYPES = (
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"
-).split()
+_STANDARD_DTYPES = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+]
 
 
 class FloatInfo(NamedTuple):
@@ -89,7 +101,7 @@ def iinfo(type: DTypeLike | xp.Tensor, /) -> IntInfo:
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> builtins.bool:
     """Whether `dtype` is a given dtype, of a kind such as "integral", or any in a tuple."""
     if isinstance(kind, tuple):
-        return any([isdtype(dtype, one) for one in kind])
+        return sum(isdtype(dtype, one) for one in kind) > 0  # Each is checked for errors.
     if not isinstance(kind, str):
         return xp._as_dtype(dtype) is xp._as_dtype(kind)
     if kind not in _KINDS:

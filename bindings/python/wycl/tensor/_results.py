@@ -8,7 +8,8 @@ from typing import Any
 @cache
 def result_class(name: str, fields: tuple[str, ...]) -> Any:
     """The one class of this name."""
-    result: Any = namedtuple(name, fields, module="wycl.tensor")  # type: ignore[misc]
+    make: Any = namedtuple
+    result = make(name, fields, module="wycl.tensor")
     result.__reduce__ = lambda values: (restore, (name, fields, tuple(values)))
     return result
 

@@ -8,10 +8,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::elementwise::elementwise;
 use super::formula::formula;
-use super::{THREADS, walk};
-use crate::builtin::lanes::Walk;
+use super::{FEW_ELEMENTS, THREADS, walk};
+use crate::builtin::lanes::{Lanes, Walk};
 use crate::builtin::launch::{Launch, Params};
-use crate::builtin::nest::{Axes, Axis, Nest, Place, count};
+use crate::builtin::nest::{Axes, Axis, Nest, Place, Window, count};
 use crate::builtin::overlap::scratch_like;
 use crate::builtin::{Kernel, template, tuning};
 use crate::scalar::{link, value_type};
@@ -72,10 +72,19 @@ impl Pass {
     }
 }
 
+/// In which direction a load takes four elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Quads {
+    None,
+    Along,
+    Across,
+}
+
 /// A specialisation of `array/reduce.wgsl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::builtin) struct Fold {
     pass: Pass,
+    quads: Quads,
     across_rank: u8,
     along_rank: u8,
     items: u8,
@@ -108,6 +117,7 @@ impl Fold {
             identity => format!("{identity}_{item}"),
             formula => formula(&expression),
             has_position => expression.has_position(),
+            quads => format!("{:?}", self.quads),
             across_rank => self.across_rank,
             along_rank => self.along_rank,
             items => self.items,
@@ -178,6 +188,79 @@ fn arrange(operation: &Reduce<View>, dst: &View) -> (Nest<3>, usize) {
     (Nest::new(places, &along, across), along.len())
 }
 
+/// The axis along which the source can be read four elements at a time, if that is worth a kernel.
+fn quad_axis(nest: &Nest<3>, along: usize, pass: &Pass) -> Option<usize> {
+    let is_plain = pass.expression.input_dtypes().count() == 1 && !pass.expression.has_position();
+    let suits = |&axis: &usize| {
+        let has_quads = nest.axes.get(axis).is_some_and(|axis| axis.len % 4 == 0);
+        has_quads && nest.is_aligned(SRC, axis, 4)
+    };
+    let is_worth_it = is_plain
+        && nest.places[SRC].width == 4
+        && pass.item().size() <= 8
+        && count(&nest.axes) >= 4 * FEW_ELEMENTS;
+    [0, along].into_iter().find(suits).filter(|_| is_worth_it)
+}
+
+/// The same nest with each four elements of the source along `axis` as one.
+fn in_quads(nest: &Nest<3>, axis: Option<usize>) -> Nest<3> {
+    let mut nest = nest.clone();
+    if let Some(axis) = axis {
+        nest.places[SRC].width *= 4;
+        nest.axes[axis].len /= 4;
+        nest.axes[axis].strides = nest.axes[axis].strides.map(|stride| 4 * stride);
+        nest.axes.iter_mut().for_each(|axis| axis.strides[SRC] /= 4);
+    }
+    nest
+}
+
+/// How the lines of a nest are shared among workgroups.
+struct Shares {
+    lanes: Lanes,
+    /// The workgroups that take one chunk of every line.
+    blocks: u64,
+    chunks: u64,
+    rounds: u64,
+}
+
+impl Shares {
+    /// Each lane makes `items` loads in a round, and there is `room` for that many chunks.
+    fn new(
+        target: &Target,
+        (along, across): (&[Axis<3>], &[Axis<3>]),
+        items: u64,
+        room: u64,
+    ) -> Self {
+        let nearest = |axes: &[Axis<3>]| {
+            let moving = axes.iter().find(|axis| axis.len > 1);
+            moving.map_or(u64::MAX, |axis| axis.strides[SRC].unsigned_abs())
+        };
+        let walk = Walk {
+            lines: count(across),
+            steps: count(along).div_ceil(items),
+            is_along_memory: nearest(along) <= nearest(across),
+        };
+        let busy = tuning::of(target).busy_groups;
+        let lanes = walk.lanes(THREADS as u16, busy);
+        let (blocks, all_rounds) = (
+            walk.lines.div_ceil(lanes.teams),
+            walk.steps.div_ceil(lanes.count),
+        );
+        let wanted = match all_rounds {
+            // A few rounds take less time than a second dispatch.
+            ..=16 => 1,
+            _ => (all_rounds.div_ceil(MAX_ROUNDS)).max((2 * busy / blocks).min(all_rounds / 4)),
+        };
+        let rounds = all_rounds.div_ceil(wanted.min(room).max(1));
+        Self {
+            lanes,
+            blocks,
+            chunks: all_rounds.div_ceil(rounds),
+            rounds,
+        }
+    }
+}
+
 /// Reduces a nest that fits. If it `accumulates`, its totals join those in the destination.
 fn fold(
     planner: &mut Planner<'_>,
@@ -186,7 +269,6 @@ fn fold(
     pass: Pass,
     accumulates: bool,
 ) -> Result<(), PlanError> {
-    let tuning = tuning::of(planner.target);
     let (len, lines) = (count(&nest.axes[..along]), count(&nest.axes[along..]));
     if len > MAX_LEN || len.saturating_mul(lines) > MAX_LEN << 8 {
         return Err(PlanError::Limit(format!(
@@ -194,85 +276,75 @@ fn fold(
             MAX_LEN << 8
         )));
     }
-    let items = u64::from(tuning.dot.items);
-    let nearest = |axes: &[Axis<3>]| {
-        let moving = axes.iter().filter(|axis| axis.len > 1);
-        moving
-            .map(|axis| axis.strides[SRC].unsigned_abs())
-            .next()
-            .unwrap_or(u64::MAX)
-    };
-    let walk = Walk {
-        lines,
-        steps: len.div_ceil(items),
-        is_along_memory: nearest(&nest.axes[..along]) <= nearest(&nest.axes[along..]),
-    };
-    let lanes = walk.lanes(THREADS as u16, tuning.busy_groups);
-    let (blocks, all_rounds) = (
-        lines.div_ceil(lanes.teams),
-        len.div_ceil(lanes.count * items),
+    let (item, quad_axis) = (pass.item(), quad_axis(nest, along, &pass));
+    let items =
+        u64::from(tuning::of(planner.target).dot.items) / if quad_axis.is_some() { 2 } else { 1 };
+    let layer = lines * item.size() as u64;
+    let room = planner.target.max_binding_bytes / layer;
+    let shares = Shares::new(
+        planner.target,
+        in_quads(nest, quad_axis).axes.split_at(along),
+        items,
+        room,
     );
-    let item = pass.item();
-    let room = planner.target.max_binding_bytes / (lines * item.size() as u64);
-    // A few rounds take less time than a second dispatch.
-    let wanted = match all_rounds {
-        ..=16 => 1,
-        _ => (all_rounds.div_ceil(MAX_ROUNDS))
-            .max((2 * tuning.busy_groups / blocks).min(all_rounds / 4)),
-    };
-    let rounds = all_rounds.div_ceil(wanted.min(room).max(1));
-    let chunks = all_rounds.div_ceil(rounds);
+    let is_last = shares.chunks == 1;
 
     let mut first = nest.clone();
-    if chunks > 1 {
-        let memory = planner.scratch(chunks * lines * item.size() as u64);
-        first.places[DST] = Place::start(memory, item.size() as u32);
+    let mut dst = first.window(planner, DST, true);
+    if !is_last {
+        first.places[DST] =
+            Place::start(planner.scratch(shares.chunks * layer), item.size() as u32);
         first.pack(DST, along..);
+        dst = Window::new(planner, first.places[DST], 0..shares.chunks * layer, true);
     }
-    let operands = 1 + pass.expression.input_dtypes().count();
-    let mut windows: SmallVec<[_; 3]> = (0..operands)
-        .map(|operand| first.window(planner, operand, operand == DST))
-        .collect();
-    if chunks > 1 {
-        let bytes = 0..chunks * lines * item.size() as u64;
-        windows[DST] = crate::builtin::nest::Window::new(planner, first.places[DST], bytes, true);
-    }
-    let [lane_bits, lanes_adjacent] = lanes.params();
-    let mut params = Params::new(&[lines, len, chunks, rounds].map(|field| field as u32));
-    params.extend([
-        lane_bits,
-        lanes_adjacent,
-        u32::from(accumulates && chunks == 1),
-    ]);
-    if pass.expression.has_position() {
-        let start = nest.axes[..along].first().map_or(0, |axis| axis.start);
-        params.extend([start as u32, (start >> 32) as u32]);
-    }
-    let line: Axes<1> = (nest.axes[..along].iter())
-        .map(|axis| Axis::new(axis.len, [axis.strides[SRC]]))
-        .collect();
+    let loads = in_quads(&first, quad_axis);
+    let (line, across) = loads.axes.split_at(along);
+    let inputs = (1..=pass.expression.input_dtypes().count())
+        .map(|input| loads.window(planner, input, false));
+    let windows: SmallVec<[_; 3]> = std::iter::once(dst).chain(inputs).collect();
     let kernel = Fold {
         pass: Pass {
-            dtype: if chunks > 1 { item } else { pass.dtype },
+            dtype: if is_last { pass.dtype } else { item },
             ..pass
         },
-        across_rank: walk::rank(nest.axes.len() - along, 0),
+        quads: quad_axis.map_or(Quads::None, |axis| {
+            if axis < along {
+                Quads::Along
+            } else {
+                Quads::Across
+            }
+        }),
+        across_rank: walk::rank(across.len(), 0),
         along_rank: walk::rank(along, len * lines),
         items: items as u8,
     };
+    let mut params = Params::new(
+        &[count(across), count(line), shares.chunks, shares.rounds].map(|field| field as u32),
+    );
+    params.extend(shares.lanes.params());
+    let line_step = first.axes.get(along).map_or(0, |axis| axis.strides[DST]);
+    params.extend([u32::from(accumulates && is_last), line_step as u32]);
+    if pass.expression.has_position() {
+        let start = line.first().map_or(0, |axis| axis.start);
+        params.extend([start as u32, (start >> 32) as u32]);
+    }
     let origins: SmallVec<[_; 3]> = windows.iter().map(|window| window.origin).collect();
-    params.walk(&origins, &first.axes[along..], kernel.across_rank);
+    params.walk(&origins, across, kernel.across_rank);
+    let line: Axes<1> = line
+        .iter()
+        .map(|axis| Axis::new(axis.len, [axis.strides[SRC]]))
+        .collect();
     params.walk(&[0], &line, kernel.along_rank);
     let bindings: SmallVec<[_; 3]> = windows.iter().map(|window| window.binding).collect();
     Launch {
         kernel: Kernel::Fold(kernel),
         bindings: &bindings,
         params,
-        groups: blocks * chunks,
+        groups: shares.blocks * shares.chunks,
         cost: len * lines * u64::from(nest.places[SRC].width + pass.expression.operations() / 16),
     }
     .plan(planner)?;
-    if chunks == 1 {
+    if is_last {
         return Ok(());
     }
 
@@ -280,7 +352,11 @@ fn fold(
     let across = across
         .map(|(whole, packed)| Axis::new(whole.len, [whole.strides[DST], packed.strides[DST], 0]));
     let places = [nest.places[DST], first.places[DST], nest.places[DST]];
-    let partials = Nest::new(places, &[Axis::new(chunks, [0, lines as i64, 0])], across);
+    let partials = Nest::new(
+        places,
+        &[Axis::new(shares.chunks, [0, lines as i64, 0])],
+        across,
+    );
     let expression = Expression::conversion(item, item);
     fold(
         planner,

@@ -60,7 +60,11 @@ fn reductions(planner: &mut Planner<'_>, dtype: DType) {
     } else {
         carrier(dtype)
     };
-    for (op, has_extra) in [(ScanOp::Sum, false), (ScanOp::Product, true)] {
+    for (op, has_extra) in [
+        (ScanOp::Sum, false),
+        (ScanOp::Product, true),
+        (ScanOp::Max, false),
+    ] {
         let mut expression = Expression::default();
         let mut value = expression.input(dtype);
         if has_extra {
@@ -68,7 +72,18 @@ fn reductions(planner: &mut Planner<'_>, dtype: DType) {
             value = expression.push(Step::Position, DType::I64);
         }
         expression.cast(value, item);
-        let (src, dst) = (dense(1, dtype, &[3, 100_000]), dense(0, dtype, &[3, 1]));
+        let (src, dst) = (
+            dense(1, dtype, &[3, 100_000]),
+            dense(
+                0,
+                dtype,
+                if op == ScanOp::Max {
+                    &[1, 100_000]
+                } else {
+                    &[3, 1]
+                },
+            ),
+        );
         let extra = has_extra.then(|| dense(2, dtype, &[3, 1]));
         reduce(
             planner,

@@ -1,14 +1,20 @@
-"""The public names of `wycl`: their stubs, docstrings and reprs."""
+"""The public names of `wycl` and `wycl.tensor`: their stubs, docstrings and reprs."""
 
 import ast
 import inspect
 from pathlib import Path
 
 import pytest
-import wycl
 from runtime_support import ADD, ints
 
-STUBS = ast.parse(Path(wycl.__file__).with_suffix(".pyi").read_text(encoding="utf-8")).body
+import wycl
+import wycl.tensor as xp
+
+MODULES = (wycl, xp, xp.random)
+
+
+def stubs(module):
+    return ast.parse(Path(module.__file__).with_suffix(".pyi").read_text(encoding="utf-8")).body
 
 
 def public(names):
@@ -34,18 +40,29 @@ def stub_signature(node):
     return inspect.signature(scope["stub"])
 
 
-def test_the_stubs_have_exactly_the_real_names():
-    imports = [node for node in STUBS if isinstance(node, ast.ImportFrom)]
+def declared(module):
+    body = stubs(module)
+    imports = [node for node in body if isinstance(node, ast.ImportFrom)]
     exported = {alias.asname for node in imports for alias in node.names if alias.asname}
-    names = public(exported | set(definitions(STUBS)))
-    assert names == public(vars(wycl)) - {"tensor"}
-    assert names - set(wycl.__all__) == {"RuntimeError", "TimeoutError"}
+    exported |= {node.target.id for node in body if isinstance(node, ast.AnnAssign)}
+    exported |= {node.targets[0].id for node in body if isinstance(node, ast.Assign)}
+    return public(exported | set(definitions(body)))
 
 
-@pytest.mark.parametrize("name", sorted(public(definitions(STUBS))))
-def test_a_stub_matches_a_documented_object(name):
-    stub, real = definitions(STUBS)[name], getattr(wycl, name)
-    assert real.__doc__ and real.__module__ == "wycl"
+def test_the_stubs_have_exactly_the_real_names():
+    assert declared(wycl) == public(vars(wycl)) - {"tensor"}
+    assert declared(wycl) - set(wycl.__all__) == {"RuntimeError", "TimeoutError"}
+    for module in (xp, xp.random):
+        assert declared(module) == public(module.__all__) == public(vars(module)) - {"sys"}
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [(module, name) for module in MODULES for name in sorted(public(definitions(stubs(module))))],
+)
+def test_a_stub_matches_a_documented_object(module, name):
+    stub, real = definitions(stubs(module))[name], getattr(module, name)
+    assert real.__doc__ and real.__module__ == module.__name__
     if isinstance(stub, ast.FunctionDef):
         assert parameters(stub_signature(stub)) == parameters(inspect.signature(real))
         return
