@@ -59,7 +59,7 @@ def test_lines_across_every_chunk_size(device, rng, length, lines):
 
 
 @pytest.mark.parametrize("shape", [(4, 20_000), (20_000, 4), (260, 1028), (12, 36, 200)])
-def test_lines_that_load_four_elements_at_once(device, rng, shape):
+def test_wide_and_narrow_lines_of_views(device, rng, shape):
     a = sample(rng, shape, "int32")
     x = xp.asarray(a, device=device)
     for part in (..., (..., slice(4, None)), slice(None, None, -1)):

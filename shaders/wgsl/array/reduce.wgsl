@@ -1,5 +1,4 @@
 // Combines `formula` of the elements of each line. A team of lanes takes one chunk of one line.
-// If `quads` is "Along" each load is four elements of that line, and if "Across" one of four lines.
 {% from "common/launch.wgsl" import parameters, entry_point %}
 {% from "common/storage.wgsl" import input, output %}
 {% from "common/walk.wgsl" import walk_fields, walk %}
@@ -12,7 +11,6 @@
     lane_bits: u32,
     lanes_adjacent: u32,
     accumulates: u32,
-    line_step: u32,
     {% if has_position %}
     position_low: u32,
     position_high: u32,
@@ -24,8 +22,7 @@
 {{ walk("across", across_rank, widths | length) }}
 {{ walk("along", along_rank, 1) }}
 {{ output(widths[0]) }}
-{{ input("src", 1, widths[1] if quads == "None" else 16) }}
-{% set parts = 4 if quads == "Across" else 1 %}
+{{ input("src", 1, widths[1]) }}
 {% set has_extra = widths | length > 2 %}
 {% if has_extra %}
 {{ input("extras", 2, widths[2]) }}
@@ -33,11 +30,11 @@
 
 {{ formula }}
 
-var<workgroup> totals: array<{{ item_type }}, {{ threads * parts }}>;
+var<workgroup> totals: array<{{ item_type }}, {{ threads }}>;
 
-{% macro tree(name, first, count) -%}
-{% if count == 1 %}{{ name }}{{ first }}
-{%- else %}{{ combine }}({{ tree(name, first, count // 2) }}, {{ tree(name, first + count // 2, count // 2) }})
+{% macro tree(first, count) -%}
+{% if count == 1 %}value{{ first }}
+{%- else %}{{ combine }}({{ tree(first, count // 2) }}, {{ tree(first + count // 2, count // 2) }})
 {%- endif %}
 {%- endmacro %}
 
@@ -57,9 +54,7 @@ var<workgroup> totals: array<{{ item_type }}, {{ threads * parts }}>;
     {% endif %}
 
     let identity = {{ identity }}();
-    {% for part in range(parts) %}
-    var total{{ part }} = identity;
-    {% endfor %}
+    var total = identity;
     let span = {{ items }}u * lanes;
     let end = min((chunk + 1u) * params.rounds * span, params.len);
     for (var first = chunk * params.rounds * span + lane; first < end; first += span) {
@@ -68,51 +63,34 @@ var<workgroup> totals: array<{{ item_type }}, {{ threads * parts }}>;
         let index{{ i }} = first + {{ i }}u * lanes;
         let x{{ i }} = load_src(at.in1 + along(min(index{{ i }}, end - 1u)).in0);
         {% endfor %}
-        {% for part in range(parts) %}
         {% for i in range(items) %}
-        {% if quads == "Along" %}
-        {% for k in range(4) %}
-        let quad{{ i }}item{{ k }} = formula(x{{ i }}[{{ k }}]);
-        {% endfor %}
-        let found{{ i }}of{{ part }} = {{ tree("quad" ~ i ~ "item", 0, 4) }};
-        {% else %}
-        let found{{ i }}of{{ part }} = formula(
-            x{{ i }}{{ "[" ~ part ~ "]" if parts > 1 }},
+        let value{{ i }} = select(identity, formula(
+            x{{ i }},
             {{ "extra," if has_extra }}
             {% if has_position %}
             add_i64(vec2u(params.position_low, params.position_high), vec2u(index{{ i }}, 0u)),
             {% endif %}
-        );
-        {% endif %}
-        let part{{ part }}value{{ i }} = select(identity, found{{ i }}of{{ part }}, index{{ i }} < end);
+        ), index{{ i }} < end);
         {% endfor %}
-        total{{ part }} = {{ combine }}(total{{ part }}, {{ tree("part" ~ part ~ "value", 0, items) }});
-        {% endfor %}
+        total = {{ combine }}(total, {{ tree(0, items) }});
     }
 
     for (var half = lanes / 2u; half > 0u; half /= 2u) {
         if lane >= half && lane < 2u * half {
-            {% for part in range(parts) %}
-            totals[{{ part * threads }}u + thread] = total{{ part }};
-            {% endfor %}
+            totals[thread] = total;
         }
         workgroupBarrier();
         if lane < half {
-            let other = thread + half * select(teams, 1u, adjacent);
-            {% for part in range(parts) %}
-            total{{ part }} = {{ combine }}(total{{ part }}, totals[{{ part * threads }}u + other]);
-            {% endfor %}
+            total = {{ combine }}(total, totals[thread + half * select(teams, 1u, adjacent)]);
         }
     }
     if lane == 0u && line < params.lines {
-        {% for part in range(parts) %}
-        let place{{ part }} = at.in0 + chunk * params.lines * {{ parts }}u + {{ part }}u * params.line_step;
+        let place = at.in0 + chunk * params.lines;
         {% if dtype == item %}
         if params.accumulates != 0u {
-            total{{ part }} = {{ combine }}(from_bits_{{ item }}(load_dst(place{{ part }})), total{{ part }});
+            total = {{ combine }}(from_bits_{{ item }}(load_dst(place)), total);
         }
         {% endif %}
-        store_dst(place{{ part }}, to_bits_{{ dtype }}({{ dtype }}_from_{{ item }}(total{{ part }})));
-        {% endfor %}
+        store_dst(place, to_bits_{{ dtype }}({{ dtype }}_from_{{ item }}(total)));
     }
 {% endcall %}

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::elementwise::elementwise;
 use super::formula::formula;
-use super::{FEW_ELEMENTS, THREADS, walk};
+use super::{THREADS, walk};
 use crate::builtin::lanes::{Lanes, Walk};
 use crate::builtin::launch::{Launch, Params};
 use crate::builtin::nest::{Axes, Axis, Nest, Place, Window, count};
@@ -72,19 +72,10 @@ impl Pass {
     }
 }
 
-/// In which direction a load takes four elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Quads {
-    None,
-    Along,
-    Across,
-}
-
 /// A specialisation of `array/reduce.wgsl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::builtin) struct Fold {
     pass: Pass,
-    quads: Quads,
     across_rank: u8,
     along_rank: u8,
     items: u8,
@@ -117,7 +108,6 @@ impl Fold {
             identity => format!("{identity}_{item}"),
             formula => formula(&expression),
             has_position => expression.has_position(),
-            quads => format!("{:?}", self.quads),
             across_rank => self.across_rank,
             along_rank => self.along_rank,
             items => self.items,
@@ -188,32 +178,6 @@ fn arrange(operation: &Reduce<View>, dst: &View) -> (Nest<3>, usize) {
     (Nest::new(places, &along, across), along.len())
 }
 
-/// The axis along which the source can be read four elements at a time, if that is worth a kernel.
-fn quad_axis(nest: &Nest<3>, along: usize, pass: &Pass) -> Option<usize> {
-    let is_plain = pass.expression.input_dtypes().count() == 1 && !pass.expression.has_position();
-    let suits = |&axis: &usize| {
-        let has_quads = nest.axes.get(axis).is_some_and(|axis| axis.len % 4 == 0);
-        has_quads && nest.is_aligned(SRC, axis, 4)
-    };
-    let is_worth_it = is_plain
-        && nest.places[SRC].width == 4
-        && pass.item().size() <= 8
-        && count(&nest.axes) >= 4 * FEW_ELEMENTS;
-    [0, along].into_iter().find(suits).filter(|_| is_worth_it)
-}
-
-/// The same nest with each four elements of the source along `axis` as one.
-fn in_quads(nest: &Nest<3>, axis: Option<usize>) -> Nest<3> {
-    let mut nest = nest.clone();
-    if let Some(axis) = axis {
-        nest.places[SRC].width *= 4;
-        nest.axes[axis].len /= 4;
-        nest.axes[axis].strides = nest.axes[axis].strides.map(|stride| 4 * stride);
-        nest.axes.iter_mut().for_each(|axis| axis.strides[SRC] /= 4);
-    }
-    nest
-}
-
 /// How the lines of a nest are shared among workgroups.
 struct Shares {
     lanes: Lanes,
@@ -276,17 +240,12 @@ fn fold(
             MAX_LEN << 8
         )));
     }
-    let (item, quad_axis) = (pass.item(), quad_axis(nest, along, &pass));
-    let items =
-        u64::from(tuning::of(planner.target).dot.items) / if quad_axis.is_some() { 2 } else { 1 };
+    let item = pass.item();
+    // On an H200, loads of four elements are no faster than these of one.
+    let items = u64::from(tuning::of(planner.target).dot.items);
     let layer = lines * item.size() as u64;
     let room = planner.target.max_binding_bytes / layer;
-    let shares = Shares::new(
-        planner.target,
-        in_quads(nest, quad_axis).axes.split_at(along),
-        items,
-        room,
-    );
+    let shares = Shares::new(planner.target, nest.axes.split_at(along), items, room);
     let is_last = shares.chunks == 1;
 
     let mut first = nest.clone();
@@ -297,33 +256,23 @@ fn fold(
         first.pack(DST, along..);
         dst = Window::new(planner, first.places[DST], 0..shares.chunks * layer, true);
     }
-    let loads = in_quads(&first, quad_axis);
-    let (line, across) = loads.axes.split_at(along);
+    let (line, across) = first.axes.split_at(along);
     let inputs = (1..=pass.expression.input_dtypes().count())
-        .map(|input| loads.window(planner, input, false));
+        .map(|input| first.window(planner, input, false));
     let windows: SmallVec<[_; 3]> = std::iter::once(dst).chain(inputs).collect();
     let kernel = Fold {
         pass: Pass {
             dtype: if is_last { pass.dtype } else { item },
             ..pass
         },
-        quads: quad_axis.map_or(Quads::None, |axis| {
-            if axis < along {
-                Quads::Along
-            } else {
-                Quads::Across
-            }
-        }),
         across_rank: walk::rank(across.len(), 0),
         along_rank: walk::rank(along, len * lines),
         items: items as u8,
     };
-    let mut params = Params::new(
-        &[count(across), count(line), shares.chunks, shares.rounds].map(|field| field as u32),
-    );
+    let mut params =
+        Params::new(&[lines, len, shares.chunks, shares.rounds].map(|field| field as u32));
     params.extend(shares.lanes.params());
-    let line_step = first.axes.get(along).map_or(0, |axis| axis.strides[DST]);
-    params.extend([u32::from(accumulates && is_last), line_step as u32]);
+    params.extend([u32::from(accumulates && is_last)]);
     if pass.expression.has_position() {
         let start = line.first().map_or(0, |axis| axis.start);
         params.extend([start as u32, (start >> 32) as u32]);
