@@ -151,6 +151,7 @@ def test_the_command():
 
 
 def test_the_examples_of_the_manual():
-    manual = (Path(__file__).parents[3] / "docs" / "python.md").read_text(encoding="utf-8")
+    pages = ["docs/python.md", "docs/arrays.md", "README.md"]
+    manual = "".join((Path(__file__).parents[3] / page).read_text("utf-8") for page in pages)
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert run_python("\n".join(examples)).startswith("[ 0  2  4  6  8 10 12 14]")

@@ -117,7 +117,7 @@ impl Random {
     ) -> Result<Tensor> {
         digits(dtype)?;
         ensure!(
-            deviation >= 0.0,
+            deviation.is_finite() && deviation >= 0.0,
             Invalid,
             "{deviation} is not a standard deviation"
         );
