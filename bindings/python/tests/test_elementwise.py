@@ -117,6 +117,23 @@ def test_comparisons_take_any_integer(device, name):
         assert compare(xp.asarray(values, device=device), number).tolist() == expected
 
 
+@pytest.mark.parametrize("name", ["lt", "le", "eq", "ne", "gt", "ge"])
+def test_signed_and_unsigned_words_compare_exactly(device, name):
+    compare, unsigned = getattr(operator, name), [0, 2**53, 2**53 + 1, 2**63, 2**64 - 1]
+    signed = [-(2**63), -1, 0, 2**53, 2**63 - 1]
+    x = xp.asarray(unsigned, dtype="uint64", device=device)[:, None]
+    y = xp.asarray(signed, device=device)
+    assert compare(x, y).tolist() == [[compare(a, b) for b in signed] for a in unsigned]
+    assert compare(y, x).tolist() == [[compare(b, a) for b in signed] for a in unsigned]
+    assert xp.isin(x, y).tolist() == [[a in signed] for a in unsigned]
+    assert xp.isin(y, x).tolist() == [b in unsigned for b in signed]
+
+
+def test_a_bound_beyond_the_type_gives_its_nearest_value(device):
+    x, bound = xp.asarray([1, 200], dtype="uint8", device=device), xp.asarray([300], device=device)
+    assert (xp.clip(x, None, -bound).tolist(), xp.clip(x, bound).tolist()) == ([0, 0], [255, 255])
+
+
 def test_an_output_is_returned_and_its_neighbours_are_kept(device):
     whole = xp.zeros(7, dtype="int16", device=device)
     x, out = xp.asarray([1, 2, 3], dtype="int8", device=device), whole[1::2]

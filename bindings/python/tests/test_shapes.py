@@ -69,6 +69,7 @@ def test_float_ranges_and_diagonals(device):
             1e-6,
             1e-7,
         )
+    assert xp.linspace(-5, 5, 4, dtype="int32", device=device).tolist() == [-5, -2, 1, 5]
     for k in range(-4, 5):
         assert_same(xp.eye(3, 4, k=k, dtype="uint8", device=device), np.eye(3, 4, k, "uint8"))
 
@@ -83,6 +84,27 @@ def test_a_graph_makes_its_zeros_anew(device):
     assert total.tolist() == [1, 1]
 
 
+def test_another_device_cannot_take_what_is_only_recorded(device):
+    if device.backend == "host":
+        pytest.skip("it needs two devices")
+    queue, other = wycl.Queue("host"), xp.ones(2, dtype="float32", device=device)
+    x = xp.asarray([1, 2], dtype="float32", device=queue)
+    with queue.record() as graph:
+        total = x * 2 + (other + x)
+        for refused in (lambda: other + total, lambda: total.to_device(device)):
+            with pytest.raises(ValueError, match="being recorded"):
+                refused()
+    graph.replay()
+    assert (other + total).tolist() == [5, 8]
+
+
+def test_usm_data_is_the_whole_storage(device):
+    x = xp.arange(6, device=device)[4:0:-2]
+    with x.usm_data.host_access() as view:
+        view[2] = 9
+    assert (x.usm_data.shape, x.tolist()) == ((6,), [4, 9])
+
+
 def test_bad_shapes_are_refused(device):
     x = xp.ones((2, 3), dtype="int8", device=device)
     for call in [
@@ -93,6 +115,7 @@ def test_bad_shapes_are_refused(device):
         lambda: xp.reshape(x, (4, -1)),
         lambda: xp.concat([x, x.T]),
         lambda: xp.concat([]),
+        lambda: xp.broadcast_to(x, (2, 2, 3)).__setitem__(0, 5),
         lambda: xp.squeeze(x, 0),
         lambda: xp.repeat(x, [1, -1], axis=0),
         lambda: xp.tile(x, (2**62, 2**62)),

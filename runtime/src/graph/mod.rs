@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 pub use executable::{Executable, FinalizeOptions};
 pub(crate) use link::NodeSteps;
-pub(crate) use recording::{Recorded, recording_queue};
+pub(crate) use recording::{Recorded, is_any_recording_begun, recording_queue};
 
 use self::link::Blueprint;
 use self::nodes::Nodes;

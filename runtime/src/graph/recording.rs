@@ -114,6 +114,10 @@ pub(crate) fn recording_queue(home: &Queue) -> Option<Queue> {
     same.or_else(on_device).cloned()
 }
 
+pub(crate) fn is_any_recording_begun() -> bool {
+    !begun_queues().is_empty()
+}
+
 impl Graph {
     /// Turns what is submitted to `queue` into nodes, until the recording ends or the graph is
     /// dropped. The tensor operations of this thread on the graph's device are recorded too.

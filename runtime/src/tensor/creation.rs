@@ -1,6 +1,6 @@
 //! New tensors with regular contents.
 
-use wycl_shaders::{Binary, DType, Kind};
+use wycl_shaders::{Binary, DType, Kind, Unary};
 
 use super::formula::{Formula, Terms};
 use super::{Home, Tensor};
@@ -116,6 +116,10 @@ impl Tensor {
             return Err(type_error!("{dtype} cannot hold complex numbers"));
         }
         let wide = queue.device().default_dtype(step.kind());
+        if dtype.is_integer() {
+            let floats = Self::linspace(queue, wide, (start, stop), len, endpoint)?;
+            return floats.unary(Unary::Floor)?.cast(dtype);
+        }
         let out = progression(queue, [start, step], len, wide, dtype)?;
         if endpoint && len > 1 {
             out.slice(0, len - 1..)?.assign(stop)?;

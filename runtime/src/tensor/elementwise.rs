@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wycl_shaders::{Binary, DType, Kind, Unary};
 
 use super::Tensor;
-use super::formula::{Formula, Input, Terms};
+use super::formula::{Formula, Input, Term, Terms};
 use crate::error::{Result, ensure, type_error};
 use crate::queue::Event;
 use crate::scalar::{Scalar, integer_range};
@@ -62,6 +62,28 @@ fn beyond(input: Input<'_>, dtype: DType) -> Option<std::cmp::Ordering> {
     (!(least..=greatest).contains(&value)).then(|| value.cmp(&0))
 }
 
+/// Whether one type is `U64` and the other signed, so that no integer type holds both.
+pub(super) fn lack_a_common_integer(a: DType, b: DType) -> bool {
+    a == DType::U64 && b.is_signed() || b == DType::U64 && a.is_signed()
+}
+
+/// `U64` terms that compare as such a pair of tensors does.
+fn comparable<'a>(formula: &mut Formula<'a>, pair: [&'a Tensor; 2]) -> Result<[Term; 2]> {
+    let (terms, signed) = (
+        pair.map(|x| formula.tensor(x)),
+        usize::from(pair[1].dtype.is_signed()),
+    );
+    let is_negative = formula.with(Binary::Less, terms[signed], 0)?;
+    let mut operand = |side: usize| {
+        let (value, stand_in) = (
+            formula.cast(terms[side], DType::U64),
+            formula.scalar(side != signed, DType::U64)?,
+        );
+        Ok(formula.select(is_negative, stand_in, value))
+    };
+    Ok([operand(0)?, operand(1)?])
+}
+
 fn binary<'a>(function: Binary, a: Input<'a>, b: Input<'a>) -> Result<Formula<'a>> {
     let (first, dtype) = promote(function.name(), &[a, b])?;
     let signature = function.signature(dtype, first.device().supports(DType::F64));
@@ -74,6 +96,15 @@ fn binary<'a>(function: Binary, a: Input<'a>, b: Input<'a>) -> Result<Formula<'a
         "an integer cannot be raised to a negative integer power"
     );
     let mut formula = Formula::default();
+    if let (Input::Tensor(a), Input::Tensor(b)) = (a, b)
+        && signature.output == DType::Bool
+        && signature.input.is_float()
+        && lack_a_common_integer(a.dtype, b.dtype)
+    {
+        let [a, b] = comparable(&mut formula, [a, b])?;
+        formula.binary(function, a, b);
+        return Ok(formula);
+    }
     let order =
         beyond(a, signature.input).or(beyond(b, signature.input).map(|side| side.reverse()));
     let (a, b) = match order.filter(|_| signature.output == DType::Bool) {
@@ -128,7 +159,17 @@ fn clip<'a>(x: &'a Tensor, bounds: [Option<Input<'a>>; 2]) -> Result<Formula<'a>
                 dtype
             };
             let (x, bound) = (formula.cast(value, wide), formula.input(bound, wide)?);
-            let limited = formula.binary(function, x, bound);
+            let mut limited = formula.binary(function, x, bound);
+            if wide != dtype && dtype.is_integer() {
+                // A bound beyond the type gives its nearest value.
+                let (least, greatest) = integer_range(dtype);
+                let (back, end) = if outside < 0 {
+                    (Binary::Minimum, greatest)
+                } else {
+                    (Binary::Maximum, least)
+                };
+                limited = formula.with(back, limited, end)?;
+            }
             value = formula.cast(limited, dtype);
         }
     }

@@ -235,6 +235,7 @@ impl Tensor {
     /// Sets the elements that `index` selects, as [`Tensor::assign`] does. An element that is selected
     /// twice gets one of its values. A lone mask with one value neither waits nor has a size limit.
     pub fn assign_at<'a>(&self, index: &[Index], value: impl Into<Input<'a>>) -> Result<()> {
+        self.output()?;
         let value = value.into();
         let is_single = !matches!(value, Input::Tensor(values) if !values.shape().is_empty());
         if let [Index::Tensor(mask)] = index

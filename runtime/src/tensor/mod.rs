@@ -36,9 +36,11 @@ use crate::dims::{Dims, byte_size};
 use crate::element::{Element, Number, zeroed_vec};
 use crate::engine::Resource;
 use crate::error::{Result, ensure};
-use crate::graph::{preview, recording_queue};
+use crate::graph::{is_any_recording_begun, preview, recording_queue};
 use crate::kernel::{Arg, Passed};
 use crate::memory::Memory;
+use crate::op::Builtin;
+use crate::queue::draft::Action;
 use crate::queue::{CommandGroup, Event, Queue};
 use crate::region::Footprint;
 use crate::scalar::Scalar;
@@ -321,8 +323,32 @@ impl Tensor {
         let group = CommandGroup::collect(group)?;
         match recording_queue(&self.queue) {
             Some(queue) => queue.enqueue(&group, true),
-            None => self.queue.enqueue(&group, false),
+            None => {
+                if let Action::Builtin(builtin) = &group.draft.action
+                    && is_any_recording_begun()
+                {
+                    self.check_inputs_exist(builtin)?;
+                }
+                self.queue.enqueue(&group, false)
+            }
         }
+    }
+
+    /// Refuses to run at once on values that a recording for another device has yet to compute.
+    fn check_inputs_exist(&self, builtin: &Builtin<Operand>) -> Result<()> {
+        let mut is_planned = false;
+        builtin.map(|Operand { access, .. }| {
+            is_planned |= access.keep
+                && preview::recorded_writers(&access.resource, &access.footprint).is_some();
+        });
+        ensure!(
+            !is_planned,
+            Invalid,
+            "an operation on {} cannot take a result that is being recorded for another device; \
+             move its operands to that device, or run it after the replay",
+            self.device()
+        );
+        Ok(())
     }
 }
 

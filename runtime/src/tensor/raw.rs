@@ -32,6 +32,12 @@ impl Tensor {
         })
     }
 
+    /// A vector of all the elements of its storage.
+    pub fn storage(&self) -> Result<Self> {
+        let len = self.resource.memory.len / self.dtype.size() as u64;
+        self.as_strided(&[len as usize], &[1], 0)
+    }
+
     /// Whether it can be an output, which it cannot if elements may share a position.
     pub fn is_writable(&self) -> bool {
         !self.layout.may_repeat()

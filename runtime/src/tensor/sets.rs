@@ -132,6 +132,16 @@ impl Tensor {
         let Some(last) = others.len().checked_sub(1) else {
             return Self::full(&self.queue, DType::Bool, self.shape(), false);
         };
+        if super::elementwise::lack_a_common_integer(self.dtype, others.dtype) {
+            // What both types hold is what is not negative as `I64`.
+            let signed = self.cast(DType::I64)?;
+            let is_shared = Self::binary(Binary::GreaterEqual, &signed, 0)?;
+            return Self::binary(
+                Binary::LogicalAnd,
+                &is_shared,
+                &signed.isin(&others.cast(DType::I64)?)?,
+            );
+        }
         let sorted = others.on(&self.queue)?.flatten()?.sort(0, false)?;
         let nearest = Self::binary(Binary::Minimum, &sorted.count_before(self, false)?, last)?;
         Self::binary(

@@ -7,7 +7,7 @@ use pyo3::types::{PyComplex, PyFloat, PyInt, PyTuple};
 use super::convert::to_numpy;
 use super::place::is_column_major;
 use crate::prelude::*;
-use crate::runtime::{Context, Device, Queue};
+use crate::runtime::{Buffer, Context, Device, Queue};
 
 const API_VERSIONS: [&str; 4] = ["2021.12", "2022.12", "2023.12", "2024.12"];
 
@@ -129,6 +129,12 @@ impl Array {
     #[getter]
     fn usm_type(&self) -> &'static str {
         UsmType::of(self).name()
+    }
+
+    /// The whole storage that it is a view of, as a flat `Buffer`.
+    #[getter]
+    fn usm_data(&self, py: Python<'_>) -> Result<Buffer> {
+        Buffer::from_tensor(&Bound::new(py, Self(self.storage()?))?)
     }
 
     /// The module `wycl.tensor`.

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, final
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self
 
-from .. import Context, Device, Queue
+from .. import Buffer, Context, Device, Queue
 from . import random as random
 from ._flags import Flags
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
@@ -66,6 +66,8 @@ class Tensor:
     def sycl_queue(self) -> Queue: ...
     @property
     def sycl_context(self) -> Context: ...
+    @property
+    def usm_data(self) -> Buffer: ...
     @property
     def usm_type(self) -> UsmType: ...
     @property
