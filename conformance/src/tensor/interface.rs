@@ -194,8 +194,11 @@ fn tensor_bad_operands_are_invalid_and_change_nothing(device: &Device) -> Outcom
         (single.scan_into(sum, &single), "no axis 0"),
         (x.matmul_into(&x, &out), "inner sizes"),
         (out.matmul_into(&x, &out), "gives the shape [2, 3]"),
-        (out.matmul_into(&floats, &x), "i32 and f32"),
-        (out.matmul_into(&x, &floats), "i32 and f32"),
+        (out.matmul_into(&floats, &x), "an output of i32"),
+        (
+            x.queue().submit(|group| group.matmul(&out, &x, &floats)),
+            "i32 and f32",
+        ),
         (single.matmul_into(&out, &out), "no axes"),
         (stack(2)?.matmul_into(&stack(3)?, &out), "batch axes"),
     ] {

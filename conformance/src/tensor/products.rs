@@ -222,7 +222,9 @@ fn ker_11_a_product_names_the_aspect_that_it_lacks(device: &Device) -> Outcome {
     for (dtype, aspect) in [(DType::F64, "fp64"), (DType::I64, "int64")] {
         let square = Tensor::zeros(&weak, dtype, &[2, 2])?;
         assert_error(
-            square.matmul(&square),
+            square
+                .queue()
+                .submit(|group| group.matmul(&square, &square, &square)),
             ErrorCode::FeatureNotSupported,
             &[aspect],
         );

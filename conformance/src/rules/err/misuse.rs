@@ -100,7 +100,12 @@ fn err_02_shapes_that_do_not_match_are_named(device: &Device) -> Outcome {
     let refusals: [(Result<()>, &[&str]); 12] = [
         (a.matmul(&a).map(drop), &["[2, 3]", "inner"]),
         (a.matmul_into(&turned, &a).map(drop), &["[2, 2]", "[2, 3]"]),
-        (turned.matmul(&floats).map(drop), &["i32", "f32"]),
+        (
+            queue
+                .submit(|group| group.matmul(&turned, &floats, &a))
+                .map(drop),
+            &["i32", "f32"],
+        ),
         (turned.copy_to(&a).map(drop), &["[3, 2]", "[2, 3]"]),
         (floats.copy_to(&a).map(drop), &["i32", "f32"]),
         (turned.scan_into(sum, &a).map(drop), &["[3, 2]", "[2, 3]"]),
