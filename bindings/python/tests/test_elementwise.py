@@ -36,7 +36,7 @@ def test_integer_arithmetic_wraps_as_in_numpy(device, rng, dtype):
         assert_same(*both(name, device, a, b))
     for name in ("pow", "bitwise_left_shift", "bitwise_right_shift"):
         assert_same(*both(name, device, a, (b % 70).astype(dtype)))
-    for name in ("abs", "negative", "sign", "bitwise_invert"):
+    for name in ("abs", "negative", "sign", "bitwise_invert", "positive", "isfinite", "isnan"):
         assert_same(*both(name, device, a))
 
 

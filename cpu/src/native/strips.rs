@@ -46,6 +46,21 @@ macro_rules! with_type {
     };
 }
 
+/// The quotient and remainder of integers as in Python, and zeros for a divisor of zero.
+macro_rules! floored {
+    ($a:ident, $b:ident) => {
+        if $b == 0 {
+            (0, 0)
+        } else {
+            let (quotient, rest) = ($a.wrapping_div($b), $a.wrapping_rem($b));
+            match rest != 0 && (rest > 0) != ($b > 0) {
+                true => (quotient - 1, rest + $b),
+                false => (quotient, rest),
+            }
+        }
+    };
+}
+
 pub(super) fn strip_for(expression: &Expression, node: Node) -> Option<Strip> {
     match node.step {
         Step::Cast(x) => cast(expression.dtype(x), node.dtype),
@@ -86,6 +101,10 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         Unary::Abs => strip!(|x: T| x.abs()),
         Unary::Negative => strip!(|x: T| -x),
         Unary::Square => strip!(|x: T| x * x),
+        Unary::Positive | Unary::Conj => strip!(|x: T| x),
+        Unary::Sign => strip!(|x: T| if x.abs() > 0.0 { T::copysign(1.0, x) } else { x.abs() }),
+        Unary::SignBit => strip!(|x: T| x.is_sign_negative()),
+        Unary::Cosh => strip!(|x: T| x.cosh()),
         Unary::Sqrt => strip!(|x: T| x.sqrt()),
         Unary::Reciprocal => strip!(|x: T| x.recip()),
         Unary::Floor => strip!(|x: T| x.floor()),
@@ -121,6 +140,9 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         (Unary::Sin, DType::F64) => strip!(|x: f64| libm::sin(x)),
         (Unary::Cos, DType::F64) => strip!(|x: f64| libm::cos(x)),
         (Unary::Tan, DType::F64) => strip!(|x: f64| libm::tan(x)),
+        (Unary::Acosh, DType::F64) => {
+            strip!(|x: f64| if x < 1.0 { f64::NAN } else { libm::acosh(x) })
+        }
         (Unary::LogicalNot | Unary::BitwiseInvert, DType::Bool) => strip!(|x: u8| x == 0),
         (Unary::Negative, _) => with_type!(dtype, T in integers => strip!(|x: T| x.wrapping_neg())),
         (Unary::BitwiseInvert, _) => with_type!(dtype, T in integers => strip!(|x: T| !x)),
@@ -130,9 +152,49 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         }
         _ => None,
     };
-    vectorised.or(of_floats)
+    (vectorised.or(of_floats)).or_else(|| unary_of_others(function, dtype))
 }
 
+#[allow(clippy::unnecessary_cast, reason = "the macro also gives `i8`")]
+fn unary_of_others(function: Unary, dtype: DType) -> Option<Strip> {
+    use Unary::{Abs, Ceil, Conj, Floor, Negative, Positive, Round, Trunc};
+    let of_integers = with_type!(dtype, T in integers => match function {
+        Ceil | Conj | Floor | Positive | Round | Trunc => strip!(|x: T| x),
+        Unary::IsFinite => strip!(|_x: T| true),
+        Unary::IsInf | Unary::IsNan => strip!(|_x: T| false),
+        Unary::Sign => strip!(|x: T| x.cmp(&0) as i8 as T),
+        _ => None,
+    });
+    of_integers.or(match (function, dtype) {
+        (Abs, DType::F16 | DType::BF16) => strip!(|bits: u16| bits & 0x7fff),
+        (Negative, DType::F16 | DType::BF16) => strip!(|bits: u16| bits ^ 0x8000),
+        (Conj | Positive, DType::F16 | DType::BF16) => strip!(|bits: u16| bits),
+        (Conj, DType::C64) => strip!(|z: [f32; 2]| [z[0], -z[1]]),
+        (Unary::Square, DType::C64) => strip!(|z: [f32; 2]| complex_product(z, z)),
+        (Abs, DType::C64) => strip!(|z: [f32; 2]| modulus(z)),
+        _ => None,
+    })
+}
+
+// In `f64`, neither of these overflows on the way.
+
+#[inline(always)]
+fn complex_product([a, b]: [f32; 2], [c, d]: [f32; 2]) -> [f32; 2] {
+    let (a, b, c, d) = (f64::from(a), f64::from(b), f64::from(c), f64::from(d));
+    [(a * c - b * d) as f32, (a * d + b * c) as f32]
+}
+
+#[inline(always)]
+fn modulus([re, im]: [f32; 2]) -> f32 {
+    let size = (f64::from(re) * f64::from(re) + f64::from(im) * f64::from(im)).sqrt() as f32;
+    if re.is_infinite() | im.is_infinite() {
+        f32::INFINITY
+    } else {
+        size
+    }
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the macro also gives `u64`")]
 pub(super) fn binary(function: Binary, dtype: DType) -> Option<Strip> {
     let comparison = with_type!(dtype, T in numbers => match function {
         Binary::Equal => strip!(|a: T, b: T| a == b),
@@ -162,6 +224,10 @@ pub(super) fn binary(function: Binary, dtype: DType) -> Option<Strip> {
             Binary::Add => strip!(|a: T, b: T| a.wrapping_add(b)),
             Binary::Subtract => strip!(|a: T, b: T| a.wrapping_sub(b)),
             Binary::Multiply => strip!(|a: T, b: T| a.wrapping_mul(b)),
+            Binary::BitwiseLeftShift => strip!(|a: T, b: T| a.unbounded_shl((b as u64).min(64) as u32)),
+            Binary::BitwiseRightShift => strip!(|a: T, b: T| a.unbounded_shr((b as u64).min(64) as u32)),
+            Binary::FloorDivide => strip!(|a: T, b: T| floored!(a, b).0),
+            Binary::Remainder => strip!(|a: T, b: T| floored!(a, b).1),
             Binary::BitwiseAnd => strip!(|a: T, b: T| a & b),
             Binary::BitwiseOr => strip!(|a: T, b: T| a | b),
             Binary::BitwiseXor => strip!(|a: T, b: T| a ^ b),
@@ -169,6 +235,15 @@ pub(super) fn binary(function: Binary, dtype: DType) -> Option<Strip> {
             Binary::Minimum => strip!(|a: T, b: T| a.min(b)),
             _ => None,
         })
+    };
+    let of_complexes = || match function {
+        _ if dtype != DType::C64 => None,
+        Binary::Add => strip!(|a: [f32; 2], b: [f32; 2]| [a[0] + b[0], a[1] + b[1]]),
+        Binary::Subtract => strip!(|a: [f32; 2], b: [f32; 2]| [a[0] - b[0], a[1] - b[1]]),
+        Binary::Multiply => strip!(|a: [f32; 2], b: [f32; 2]| complex_product(a, b)),
+        Binary::Equal => strip!(|a: [f32; 2], b: [f32; 2]| (a[0] == b[0]) & (a[1] == b[1])),
+        Binary::NotEqual => strip!(|a: [f32; 2], b: [f32; 2]| (a[0] != b[0]) | (a[1] != b[1])),
+        _ => None,
     };
     let of_truths = || match function {
         _ if dtype != DType::Bool => None,
@@ -180,5 +255,6 @@ pub(super) fn binary(function: Binary, dtype: DType) -> Option<Strip> {
     comparison
         .or_else(of_floats)
         .or_else(of_integers)
+        .or_else(of_complexes)
         .or_else(of_truths)
 }
