@@ -70,6 +70,8 @@ def test_float_ranges_and_diagonals(device):
             1e-7,
         )
     assert xp.linspace(-5, 5, 4, dtype="int32", device=device).tolist() == [-5, -2, 1, 5]
+    far = xp.eye(2, k=2**70, device=device)
+    assert (far.tolist(), xp.triu(far + 1, k=-(2**70)).tolist()) == ([[0, 0]] * 2, [[1, 1]] * 2)
     for k in range(-4, 5):
         assert_same(xp.eye(3, 4, k=k, dtype="uint8", device=device), np.eye(3, 4, k, "uint8"))
 

@@ -8,6 +8,7 @@ use pyo3::types::PyList;
 use wycl::Kind;
 
 use super::convert::asarray;
+use super::indexing::position;
 use crate::prelude::*;
 
 /// A new array in `order` that `value` fills, unless that is to be zero.
@@ -194,7 +195,7 @@ fn eye(
     py: Python<'_>,
     n_rows: isize,
     n_cols: Option<isize>,
-    k: isize,
+    #[pyo3(from_py_with = position)] k: isize,
     dtype: Option<DTypeArg>,
     device: Option<QueueArg>,
     order: Option<Order>,
@@ -217,14 +218,14 @@ fn eye(
 /// A copy of each matrix with zeros above the diagonal `k`.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, k=0))]
-fn tril(py: Python<'_>, x: &Array, k: isize) -> Result<Array> {
+fn tril(py: Python<'_>, x: &Array, #[pyo3(from_py_with = position)] k: isize) -> Result<Array> {
     new_array(py, || x.tril(k))
 }
 
 /// A copy of each matrix with zeros below the diagonal `k`.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, k=0))]
-fn triu(py: Python<'_>, x: &Array, k: isize) -> Result<Array> {
+fn triu(py: Python<'_>, x: &Array, #[pyo3(from_py_with = position)] k: isize) -> Result<Array> {
     new_array(py, || x.triu(k))
 }
 

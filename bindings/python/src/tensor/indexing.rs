@@ -11,7 +11,7 @@ use crate::numpy::numpy;
 use crate::prelude::*;
 
 /// An integer, where one that is too large stands for the largest.
-fn position(object: &Bound<'_, PyAny>) -> PyResult<isize> {
+pub fn position(object: &Bound<'_, PyAny>) -> PyResult<isize> {
     object.extract().or_else(|error: PyErr| {
         match error.is_instance_of::<PyOverflowError>(object.py()) {
             true => Ok(if object.lt(0)? {
