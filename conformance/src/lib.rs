@@ -10,5 +10,6 @@ mod programs;
 mod rules;
 mod support;
 mod tensor;
+mod with_type;
 
 pub use harness::main;

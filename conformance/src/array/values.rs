@@ -1,31 +1,9 @@
 //! Tensors of any type to and from [`Scalar`]s.
 
 use wycl::testing::LogicalDevice;
-use wycl::{Bool, Complex, DType, Device, Number, Scalar, Tensor, bf16, f16};
+use wycl::{DType, Device, Number, Scalar, Tensor};
 
-/// Calls a generic function with the Rust type of `dtype`.
-macro_rules! with_type {
-    ($dtype:expr, $function:ident $arguments:tt) => {
-        match $dtype {
-            DType::Bool => $function::<Bool> $arguments,
-            DType::I8 => $function::<i8> $arguments,
-            DType::U8 => $function::<u8> $arguments,
-            DType::I16 => $function::<i16> $arguments,
-            DType::U16 => $function::<u16> $arguments,
-            DType::I32 => $function::<i32> $arguments,
-            DType::U32 => $function::<u32> $arguments,
-            DType::I64 => $function::<i64> $arguments,
-            DType::U64 => $function::<u64> $arguments,
-            DType::F16 => $function::<f16> $arguments,
-            DType::BF16 => $function::<bf16> $arguments,
-            DType::F32 => $function::<f32> $arguments,
-            DType::F64 => $function::<f64> $arguments,
-            DType::C64 => $function::<Complex<f32>> $arguments,
-            DType::C128 => $function::<Complex<f64>> $arguments,
-            other => unreachable!("{other} has no Rust type here"),
-        }
-    };
-}
+use crate::with_type::with_type;
 
 /// A tensor with `values`, converted on the host.
 pub fn upload(

@@ -2,30 +2,12 @@
 
 use wycl::{DType, Device, Number, Tensor, f16};
 
+use crate::with_type::with_type;
+
 pub const DTYPES: [DType; 11] = {
     use DType::*;
     [I8, U8, I16, U16, I32, U32, I64, U64, F16, F32, F64]
 };
-
-/// Calls a generic function with the Rust type of `dtype`.
-macro_rules! with_type {
-    ($dtype:expr, $function:ident $arguments:tt) => {
-        match $dtype {
-            DType::I8 => $function::<i8> $arguments,
-            DType::U8 => $function::<u8> $arguments,
-            DType::I16 => $function::<i16> $arguments,
-            DType::U16 => $function::<u16> $arguments,
-            DType::I32 => $function::<i32> $arguments,
-            DType::U32 => $function::<u32> $arguments,
-            DType::I64 => $function::<i64> $arguments,
-            DType::U64 => $function::<u64> $arguments,
-            DType::F16 => $function::<f16> $arguments,
-            DType::F32 => $function::<f32> $arguments,
-            DType::F64 => $function::<f64> $arguments,
-            other => unreachable!("{other} is not in DTYPES"),
-        }
-    };
-}
 
 fn typed<T: Number>(bits: u64) -> T {
     bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
