@@ -25,7 +25,7 @@ const FAMILIES: [(&str, u32); 13] = [
 
 /// The rule that pytest covers, and those about what wycl does not have: a forked child's inherited
 /// objects, and recovery.
-const NOT_PROMISED: [&str; 5] = ["HOST-15", "CTX-05", "ERR-04", "ERR-05", "ERR-06"];
+const WITHOUT_CASES: [&str; 5] = ["HOST-15", "CTX-05", "ERR-04", "ERR-05", "ERR-06"];
 
 /// Sorts the rules as the contract does, and other groups of cases behind them.
 type Row = (usize, String);
@@ -53,7 +53,7 @@ pub fn untested(cases: &[&Case]) -> Vec<String> {
     });
     let is_tested = |rule: &String| cases.iter().any(|case| row_of(case).1 == *rule);
     rules
-        .filter(|rule| !NOT_PROMISED.contains(&rule.as_str()) && !is_tested(rule))
+        .filter(|rule| !WITHOUT_CASES.contains(&rule.as_str()) && !is_tested(rule))
         .collect()
 }
 
@@ -112,8 +112,12 @@ pub fn print(devices: &[Device], results: &[(&Case, usize, Outcome)], is_whole: 
                 .collect::<Vec<_>>(),
         );
     }
-    for rule in NOT_PROMISED.iter().filter(|_| is_whole) {
-        let cells = devices.iter().map(|_| "skipped: not promised".to_owned());
+    for rule in WITHOUT_CASES.iter().filter(|_| is_whole) {
+        let reason = match *rule {
+            "HOST-15" => "skipped: tested from Python",
+            _ => "skipped: not promised",
+        };
+        let cells = devices.iter().map(|_| reason.to_owned());
         lines.push(std::iter::once(rule.to_string()).chain(cells).collect());
     }
     for line in &lines {
