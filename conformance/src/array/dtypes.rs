@@ -3,9 +3,10 @@
 use wycl::DType::*;
 use wycl::{Aspect, DType, Device, ErrorCode, Kind, Mistake, Scalar, Tensor};
 
-use super::values::{download, reals, running_kernels, upload};
+use super::values::{download, reals, upload};
 use crate::cases;
 use crate::support::{Outcome, assert_error};
+use crate::tensor::running_kernels;
 
 cases!(
     array_every_dtype_fills_and_copies,

@@ -1,6 +1,5 @@
 //! Tensors of any type to and from [`Scalar`]s.
 
-use wycl::testing::LogicalDevice;
 use wycl::{DType, Device, Number, Scalar, Tensor};
 
 use crate::with_type::with_type;
@@ -38,9 +37,4 @@ pub fn reals(tensor: &Tensor) -> wycl::Result<Vec<f64>> {
         Scalar::Float(value) | Scalar::Complex(value, _) => value,
     };
     Ok(download(tensor)?.into_iter().map(real).collect())
-}
-
-/// A twin that runs the WGSL kernels, which the CPU device does only in its checking mode.
-pub fn running_kernels(device: &Device) -> LogicalDevice {
-    LogicalDevice::like(device).check(true)
 }

@@ -23,7 +23,7 @@ fn compiles_slowly(device: &Device) -> bool {
 }
 
 /// A twin that runs the WGSL kernels, which the CPU device does only in its checking mode.
-fn running_kernels(device: &Device) -> LogicalDevice {
+pub(crate) fn running_kernels(device: &Device) -> LogicalDevice {
     LogicalDevice::like(device).check(true)
 }
 
