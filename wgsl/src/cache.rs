@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::sync::RwLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Error;
 
@@ -17,9 +17,15 @@ const READ_ATTEMPTS: usize = 64;
 /// The lock is only ever tried: a forked child may inherit it held, and must not wait for it.
 pub(crate) struct Cache<K, V>(RwLock<FxHashMap<K, V>>);
 
+impl<K, V> Cache<K, V> {
+    pub const fn new() -> Self {
+        Self(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
+    }
+}
+
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self(RwLock::default())
+        Self::new()
     }
 }
 

@@ -8,6 +8,16 @@ pub enum Error {
     /// The WGSL is wrong or past a limit.
     #[error("{0}")]
     Build(String),
+    /// As `Build`, with its place apart, for text that was put together from pieces.
+    #[error("{shown}")]
+    BuildAt {
+        /// The bytes of the source that are at fault.
+        place: std::ops::Range<usize>,
+        /// What is wrong with them.
+        message: String,
+        /// The message with the line, the column and an excerpt.
+        shown: String,
+    },
     /// A constant is unknown, unfit or missing.
     #[error("{0}")]
     Invalid(String),

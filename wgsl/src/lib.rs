@@ -18,6 +18,7 @@ mod operands;
 mod parameter;
 mod plan;
 mod program;
+pub mod snippets;
 mod stack;
 
 pub use constants::check_constants;

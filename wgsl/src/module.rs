@@ -22,8 +22,9 @@ pub struct Module {
 impl Module {
     /// Parses and validates `source`, and checks it against the [`limits`](crate::limits).
     pub fn parse(source: &str) -> Result<Arc<Module>, Error> {
+        let checked = Checked::new(source).map_err(|error| Error::Build(error.to_string()))?;
         Ok(Arc::new(Self {
-            checked: Arc::new(Checked::new(source)?),
+            checked: Arc::new(checked),
             workgroups: Cache::default(),
             programs: Cache::default(),
         }))

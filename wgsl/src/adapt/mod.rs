@@ -1,17 +1,21 @@
 //! The pass over naga's IR that turns a checked module and a recipe into a dispatchable module.
 
+pub(crate) mod accessors;
 mod builder;
+mod declarations;
 mod entry;
 mod portable;
 mod reduce;
 mod rewrite;
+mod shallow;
 mod storage;
 mod values;
 mod zero;
 
 use naga::{PredeclaredType, Scalar, Span, TypeInner};
 
-use self::builder::{Builder, Interface, add_type, array_of};
+use self::builder::Builder;
+use self::declarations::{Interface, add_type, array_of};
 use self::entry::Wrapper;
 pub(crate) use self::reduce::totals_layout;
 use self::rewrite::{Source, Sources, rewrite};
@@ -36,6 +40,7 @@ pub(crate) fn build(checked: &Checked, recipe: &Recipe) -> Result<naga::Module, 
     if matches!(&recipe.role, Role::Kernel(variant) if !variant.drops_stray_accesses) {
         zero::zero_workgroup_memory(&mut module, recipe.accumulators.len());
     }
+    shallow::name_deep_expressions(&mut module);
     Ok(module)
 }
 

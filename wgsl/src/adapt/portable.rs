@@ -51,11 +51,13 @@ pub(super) fn emit(b: &mut Builder<'_>, expression: Expression, (size, from): Sh
             }
             MathFunction::Round if from == Scalar::F64 => round_to_even(b, arg),
             MathFunction::Trunc if from == Scalar::F64 => truncate(b, arg),
-            // naga's GLSL writes these without parentheses, unless they have a name.
+            // naga's GLSL writes these without parentheses, unless they have a name. Its MSL gives
+            // the last the type `int`.
             MathFunction::Pack4xI8
             | MathFunction::Pack4xU8
             | MathFunction::Pack4xI8Clamp
-            | MathFunction::Pack4xU8Clamp => {
+            | MathFunction::Pack4xU8Clamp
+            | MathFunction::Dot4U8Packed => {
                 let packed = b.emit(expression);
                 b.function.named_expressions.insert(packed, "packed".into());
                 packed

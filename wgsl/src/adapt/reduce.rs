@@ -5,7 +5,8 @@
 use naga::BinaryOperator::{Add, Equal, Less, Multiply, NotEqual, Subtract};
 use naga::{AddressSpace, Barrier, BuiltIn, Expression, GlobalVariable, Handle, Statement, Type};
 
-use super::builder::{Builder, Interface, Value, add_variable, array_of, struct_of};
+use super::builder::{Builder, Value};
+use super::declarations::{Interface, add_variable, array_of, struct_of};
 use super::values::decode;
 use crate::program::{Accumulator, Operator, combine};
 

@@ -11,7 +11,9 @@ use naga::{
 };
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, Value, add_type};
+use super::accessors::Accessors;
+use super::builder::{Builder, Value};
+use super::declarations::add_type;
 use super::portable;
 use super::storage::{Access, Storage};
 use super::values::decode_part;
@@ -20,11 +22,24 @@ use crate::operands::for_each_operand;
 /// What stands for a resource variable.
 pub(super) enum Source<'a> {
     Storage(Storage<'a>),
+    /// The functions through which snippets reach an array.
+    Accessors(Accessors),
     /// Bytes of the params, from `offset`.
     Value {
         ty: Handle<Type>,
         offset: u32,
     },
+}
+
+impl Source<'_> {
+    fn access(&self, b: &mut Builder<'_>, steps: &[Step], access: Access) -> Option<Value> {
+        match *self {
+            Self::Storage(ref storage) => storage.access(b, steps, access),
+            Self::Accessors(ref accessors) => accessors.access(b, steps, access),
+            // Validation has refused any write.
+            Self::Value { ty, offset } => Some(decode_part(b, ty, offset, steps)),
+        }
+    }
 }
 
 pub(super) type Sources<'a> = FxHashMap<Handle<GlobalVariable>, Source<'a>>;
@@ -212,11 +227,11 @@ impl<'a> Rewriter<'a> {
                 None
             }
             (Expression::ArrayLength(_), Source::Storage(storage)) => Some(storage.length(b)),
-            (_, Source::Storage(storage)) => {
+            (Expression::ArrayLength(_), Source::Accessors(accessors)) => accessors.length(b),
+            (_, source) => {
                 let ty = self.type_of(b, old);
-                storage.access(b, &place.steps, Access::Load(ty))
+                source.access(b, &place.steps, Access::Load(ty))
             }
-            (_, &Source::Value { ty, offset }) => Some(decode_part(b, ty, offset, &place.steps)),
         };
     }
 
@@ -251,11 +266,7 @@ impl<'a> Rewriter<'a> {
         else {
             return false;
         };
-        let Some(Place {
-            source: Source::Storage(storage),
-            steps,
-        }) = self.place(pointer)
-        else {
+        let Some(Place { source, steps }) = self.place(pointer) else {
             return false;
         };
         let value = self.value(b, value);
@@ -265,12 +276,12 @@ impl<'a> Rewriter<'a> {
                 value,
                 result: result.map(|result| self.type_of(b, result)),
             };
-            let new = storage.access(b, &steps, access);
+            let new = source.access(b, &steps, access);
             if let Some(result) = result {
                 self.values[result.index()] = new;
             }
         } else {
-            storage.access(b, &steps, Access::Store(value));
+            source.access(b, &steps, Access::Store(value));
         }
         true
     }

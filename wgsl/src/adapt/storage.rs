@@ -9,7 +9,8 @@
 use naga::BinaryOperator::{Add, Divide, Less, LogicalOr, Multiply, Subtract};
 use naga::{AtomicFunction, Expression, GlobalVariable, Handle, Statement, Type};
 
-use super::builder::{Builder, Interface, Value, array_of};
+use super::builder::{Builder, Value};
+use super::declarations::{Interface, array_of};
 use super::rewrite::Step;
 use crate::parameter::{Parameter, Shape};
 use crate::program::Form;
@@ -41,7 +42,7 @@ impl Access {
         }
     }
 
-    fn perform(self, b: &mut Builder<'_>, pointer: Value) -> Option<Value> {
+    pub fn perform(self, b: &mut Builder<'_>, pointer: Value) -> Option<Value> {
         match self {
             Self::Load(_) => Some(b.load(pointer)),
             Self::Store(value) => {
@@ -64,7 +65,7 @@ impl Access {
     }
 
     /// A variable for the result, holding what a dropped access gives.
-    fn result_variable(self, b: &mut Builder<'_>) -> Option<Value> {
+    pub fn result_variable(self, b: &mut Builder<'_>) -> Option<Value> {
         let (Self::Load(ty)
         | Self::Atomic {
             result: Some(ty), ..

@@ -3,7 +3,8 @@
 use naga::BinaryOperator::{InclusiveOr, ShiftLeft, ShiftRight};
 use naga::{ArraySize, Expression, Handle, Scalar, Type, TypeInner, VectorSize};
 
-use super::builder::{Builder, Value, add_type};
+use super::builder::{Builder, Value};
+use super::declarations::add_type;
 use super::rewrite::Step;
 use crate::parameter::stride_of;
 

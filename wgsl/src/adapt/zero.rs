@@ -9,7 +9,8 @@ use naga::{
     TypeInner,
 };
 
-use super::builder::{Builder, Value, add_type};
+use super::builder::{Builder, Value};
+use super::declarations::add_type;
 
 /// One level of a type, on the way to a number, a vector or a matrix.
 #[derive(Clone, Copy)]

@@ -16,6 +16,7 @@ pub(crate) struct FunctionFacts {
     pub aspects: Aspects,
     pub has_loops: bool,
     pub has_barriers: bool,
+    pub has_subgroup_barriers: bool,
     /// Expressions and statements after inlining.
     pub operations: u64,
     /// The most bytes of `function` variables alive at once.
@@ -125,8 +126,11 @@ impl Survey<'_> {
         let subgroups = || [Aspect::Subgroups].into_iter().collect();
         match *statement {
             Statement::Loop { .. } => facts.has_loops = true,
-            Statement::ControlBarrier(Barrier::SUB_GROUP)
-            | Statement::SubgroupBallot { .. }
+            Statement::ControlBarrier(Barrier::SUB_GROUP) => {
+                facts.aspects = union(facts.aspects, subgroups());
+                facts.has_subgroup_barriers = true;
+            }
+            Statement::SubgroupBallot { .. }
             | Statement::SubgroupBallotFindBit { .. }
             | Statement::SubgroupGather { .. }
             | Statement::SubgroupCollectiveOperation { .. } => {
@@ -140,6 +144,7 @@ impl Survey<'_> {
                 facts.aspects = union(facts.aspects, callee.aspects);
                 facts.has_loops |= callee.has_loops;
                 facts.has_barriers |= callee.has_barriers;
+                facts.has_subgroup_barriers |= callee.has_subgroup_barriers;
                 facts.operations += callee.operations;
                 facts.stack_bytes = facts.stack_bytes.max(callee.stack_bytes);
                 facts.call_depth = facts.call_depth.max(callee.call_depth + 1);
@@ -150,7 +155,7 @@ impl Survey<'_> {
 }
 
 /// The first place in a function that has a position.
-pub(super) fn start_of(function: &Function) -> Span {
+pub(crate) fn start_of(function: &Function) -> Span {
     let locals = &function.local_variables;
     (locals.iter().map(|(local, _)| locals.get_span(local)))
         .chain(function.body.span_iter().map(|(_, &span)| span))

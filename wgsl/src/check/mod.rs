@@ -11,11 +11,12 @@ mod types;
 use naga::front::wgsl::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
-pub(crate) use self::functions::FunctionFacts;
 use self::functions::Survey;
+pub(crate) use self::functions::{FunctionFacts, start_of};
 pub(crate) use self::kernel::Kernel;
 pub(crate) use self::report::{error_at, with_causes};
-pub(crate) use self::types::{Scalars, TypeTable, atomic_aspect, scalar_aspect, union};
+pub(crate) use self::tokens::{Token, tokens, unclosed_comment};
+pub(crate) use self::types::{Scalars, TypeTable, atomic_aspect, dtype_of, scalar_aspect, union};
 use crate::Error;
 use crate::digest::digest;
 use crate::stack::on_large_stack;

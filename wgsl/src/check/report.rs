@@ -27,12 +27,17 @@ pub(crate) fn error_at(source: &str, span: Span, message: impl Display) -> Error
         .collect();
     let marked = after.char_indices().take(CONTEXT);
     let marks = marked.take_while(|&(at, _)| at < range.len()).count();
-    Error::Build(format!(
+    let shown = format!(
         "line {line}, column {}: {message}\n    {shown}\n    {}{}",
         indent + 1,
         " ".repeat(indent.min(CONTEXT)),
         "^".repeat(marks.max(1)),
-    ))
+    );
+    Error::BuildAt {
+        place: range,
+        message: message.to_string(),
+        shown,
+    }
 }
 
 pub(super) fn parse_error(source: &str, error: &naga::front::wgsl::ParseError) -> Error {

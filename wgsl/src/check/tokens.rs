@@ -2,7 +2,7 @@
 
 /// A word, a number, or one other character.
 #[derive(Clone, Copy)]
-pub(super) struct Token<'a> {
+pub(crate) struct Token<'a> {
     pub text: &'a str,
     pub start: usize,
 }
@@ -38,8 +38,19 @@ fn block_comment_len(text: &str) -> usize {
     at
 }
 
+/// Where a block comment starts that `source` leaves open.
+pub(crate) fn unclosed_comment(source: &str) -> Option<usize> {
+    let probe = format!("{source}\n;");
+    let last = tokens(&probe).last();
+    if last.is_some_and(|token| token.start > source.len()) {
+        return None;
+    }
+    let end = last.map_or(0, |token| token.start + token.text.len());
+    source[end..].find("/*").map(|at| end + at)
+}
+
 /// The tokens of `source`, without blanks and comments.
-pub(super) fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
+pub(crate) fn tokens(source: &str) -> impl Iterator<Item = Token<'_>> {
     let mut rest = source;
     std::iter::from_fn(move || {
         loop {

@@ -16,6 +16,10 @@ impl Scalars {
         Self(1 << dtype as u32)
     }
 
+    pub const fn with(self, dtype: DType) -> Self {
+        Self(self.0 | Self::of(dtype).0)
+    }
+
     pub const fn has(self, dtype: DType) -> bool {
         self.0 & Self::of(dtype).0 != 0
     }
@@ -39,7 +43,7 @@ pub(crate) fn union(a: Aspects, b: Aspects) -> Aspects {
     a.iter().chain(b.iter()).collect()
 }
 
-fn dtype(scalar: Scalar) -> Option<DType> {
+pub(crate) fn dtype_of(scalar: Scalar) -> Option<DType> {
     Some(match scalar {
         Scalar::I16 => DType::I16,
         Scalar::U16 => DType::U16,
@@ -55,7 +59,7 @@ fn dtype(scalar: Scalar) -> Option<DType> {
 }
 
 pub(crate) fn scalar_aspect(scalar: Scalar) -> Option<Aspect> {
-    match dtype(scalar)? {
+    match dtype_of(scalar)? {
         DType::F16 => Some(Aspect::Fp16),
         DType::F64 => Some(Aspect::Fp64),
         DType::I16 | DType::U16 => Some(Aspect::Int16),
@@ -76,7 +80,7 @@ impl TypeFacts {
     fn numbers(scalar: Scalar, count: u64) -> Self {
         Self {
             aspects: scalar_aspect(scalar).into_iter().collect(),
-            scalars: dtype(scalar).map(Scalars::of).unwrap_or_default(),
+            scalars: dtype_of(scalar).map(Scalars::of).unwrap_or_default(),
             data_bytes: count * u64::from(scalar.width),
             ..Self::default()
         }

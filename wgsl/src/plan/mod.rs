@@ -221,6 +221,12 @@ fn check_aspects(target: &Target, kernel: &Kernel, needed: Aspects) -> Result<()
             "kernel `{}` needs the aspect {aspect}, which the device lacks",
             kernel.name
         ))),
+        None if kernel.facts.has_subgroup_barriers && !target.has_subgroup_barrier => {
+            Err(Error::KernelNotSupported(format!(
+                "kernel `{}` calls `subgroupBarrier`, which Direct3D lacks; use `workgroupBarrier`",
+                kernel.name
+            )))
+        }
         None => Ok(()),
     }
 }

@@ -4,5 +4,6 @@ mod arguments;
 mod launches;
 mod limits;
 mod parsing;
+mod snippets;
 mod support;
 mod translation;

@@ -180,7 +180,7 @@ pub fn plan(launch: &Launch) -> Result<Plan, Error> {
 pub fn program(dispatch: &Dispatch) -> Option<&dyn Program> {
     match &dispatch.shader {
         Shader::Custom(program) => Some(&**program),
-        Shader::Builtin(_) => None,
+        Shader::Builtin(_) | Shader::Fused(_) => None,
     }
 }
 

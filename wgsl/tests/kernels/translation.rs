@@ -1,11 +1,12 @@
 //! Adapted modules have the form that a backend expects, validate, and translate for every API.
 
-use naga::back::{hlsl, msl, spv};
+use naga::back::spv;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{AddressSpace, Expression, StorageAccess};
+use wycl_shaders::translation::{Api, Refusal};
 use wycl_shaders::{Aspect, DType::*, Dispatch, Memory, Plan, Program, Target, View};
 use wycl_wgsl::Constant::Int;
-use wycl_wgsl::{Argument, Combiner, Grid, Launch, Specialized, prebuild};
+use wycl_wgsl::{Argument, Combiner, Error, Grid, Launch, Specialized, prebuild};
 
 use crate::parsing::MIXED;
 use crate::support::*;
@@ -33,11 +34,11 @@ fn check_form(module: &naga::Module, dispatch: &Dispatch) {
         match variable.space {
             AddressSpace::Storage { access } => {
                 let binding = variable.binding.unwrap();
-                assert_eq!(
-                    (binding.group, binding.binding as usize),
-                    (0, bindings.len())
-                );
-                bindings.push(access.contains(StorageAccess::STORE));
+                assert_eq!(binding.group, 0);
+                bindings.push((
+                    binding.binding as usize,
+                    access.contains(StorageAccess::STORE),
+                ));
             }
             AddressSpace::Immediate => {
                 params.push(module.types[variable.ty].inner.size(module.to_ctx()))
@@ -48,12 +49,14 @@ fn check_form(module: &naga::Module, dispatch: &Dispatch) {
             )),
         }
     }
+    bindings.sort_unstable();
     assert_eq!(
         bindings,
         dispatch
             .bindings
             .iter()
             .map(|b| b.writable)
+            .enumerate()
             .collect::<Vec<_>>()
     );
     assert_eq!(params, [4 * dispatch.params.len() as u32]);
@@ -63,37 +66,14 @@ fn check_form(module: &naga::Module, dispatch: &Dispatch) {
 fn translate_one(target: &Target, program: &dyn Program, dispatch: &Dispatch) -> usize {
     let module = program.module(target).unwrap();
     check_form(&module, dispatch);
-    let validate = |supported| {
-        Validator::new(ValidationFlags::all(), capabilities(target) & supported).validate(&module)
+    let mut validator = Validator::new(ValidationFlags::all(), capabilities(target));
+    let info = validator.validate(&module).unwrap();
+    spv::write_vec(&module, &info, &spv::Options::default(), None).unwrap();
+    let takes = |api: &&Api| match api.translate(&module, false) {
+        Err(Refusal::Fault(cause)) => panic!("{api:?}: {cause}"),
+        outcome => outcome.is_ok(),
     };
-    spv::write_vec(
-        &module,
-        &validate(Capabilities::all()).unwrap(),
-        &spv::Options::default(),
-        None,
-    )
-    .unwrap();
-    let metal = validate(msl::supported_capabilities()).map(|info| {
-        let options = msl::Options {
-            lang_version: (3, 1),
-            ..Default::default()
-        };
-        let (_, translation) =
-            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(translation.entry_point_names[0].is_ok());
-    });
-    // wgpu offers `f64` on Vulkan alone.
-    let direct3d = validate(hlsl::supported_capabilities() - Capabilities::FLOAT64).map(|info| {
-        let options = hlsl::Options {
-            shader_model: hlsl::ShaderModel::V6_6,
-            immediates_target: Some(Default::default()),
-            ..Default::default()
-        };
-        let written = hlsl::Writer::new(String::new(), &options, &Default::default())
-            .write(&module, &info, None);
-        assert!(written.unwrap().entry_point_names[0].is_ok());
-    });
-    1 + usize::from(metal.is_ok()) + usize::from(direct3d.is_ok())
+    1 + Api::ALL.iter().filter(takes).count()
 }
 
 /// Translates each custom program of a plan, and returns the fewest APIs that took one.
@@ -280,6 +260,48 @@ fn reductions_and_local_memory_translate() {
         ];
         assert_eq!(translate_everywhere(&launch), 3);
     }
+}
+
+#[test]
+fn a_subgroup_barrier_is_refused_where_the_device_has_none() {
+    let source =
+        "fn meet() { subgroupBarrier(); } @compute @workgroup_size(8) fn main() { meet(); }";
+    let plan = |has_subgroup_barrier| {
+        let target = Target {
+            has_subgroup_barrier,
+            ..capable()
+        };
+        plan_on(&target, &launch(&kernel(source, &[]), nd_range(8, 8), &[]))
+    };
+    assert!(plan(true).is_ok());
+    assert!(matches!(
+        plan(false),
+        Err(Error::KernelNotSupported(message)) if message.contains("`subgroupBarrier`")
+    ));
+}
+
+#[test]
+fn the_deepest_expressions_translate() {
+    for (ty, step) in [("i32", " - x"), ("i32", " / x"), ("f32", " * x")] {
+        let source = format!(
+            "@group(0) @binding(0) var<storage, read_write> out: array<f32>;
+            @compute @workgroup_size(1) fn main() {{ let x = {ty}(out[0]); out[1] = f32(x{}); }}",
+            step.repeat(1000)
+        );
+        let launch = launch(&kernel(&source, &[]), range(1), &[floats(0, 0, 2)]);
+        assert_eq!(translate_everywhere(&launch), 3);
+    }
+}
+
+#[test]
+fn a_dot_product_of_bytes_is_unsigned_in_msl() {
+    let source = "@group(0) @binding(0) var<storage, read_write> out: array<f32>;
+        @compute @workgroup_size(1) fn main() { let x = u32(out[0]); out[1] = f32(dot4U8Packed(x, x) % 3); }";
+    let launch = launch(&kernel(source, &[]), range(1), &[floats(0, 0, 2)]);
+    let plan = plan_on(&capable(), &launch).unwrap();
+    let module = program(&plan.dispatches[0]).unwrap().module(&capable());
+    let text = Api::Metal.translate(&module.unwrap(), false).unwrap();
+    assert!(text.contains("uint packed"), "{text}");
 }
 
 #[test]
