@@ -30,6 +30,7 @@ pub enum DType {
 
 /// A family of [`DType`]s. Promotion never leads to an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Kind {
     /// Truth values.
     Bool,
@@ -77,7 +78,7 @@ impl DType {
     }
 
     /// Whether it is a signed integer type.
-    pub const fn is_signed(self) -> bool {
+    pub const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 

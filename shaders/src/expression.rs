@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-use crate::{Binary, DType, Unary};
+use crate::{Binary, DType, Function, Unary};
 
 /// How a [`Node`] gets its value. Operands are the positions of earlier nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,11 +47,11 @@ pub struct Expression {
 
 impl Expression {
     /// The most nodes.
-    pub const MAX_NODES: usize = 24;
+    pub const MAX_NODES: usize = 32;
     /// The most inputs, scalars included.
-    pub const MAX_INPUTS: usize = 8;
+    pub const MAX_INPUTS: usize = 12;
     /// The most inputs that are views.
-    pub const MAX_VIEWS: usize = 4;
+    pub const MAX_VIEWS: usize = 6;
 
     /// Its one input of the type `from`, as `to`.
     pub fn conversion(from: DType, to: DType) -> Self {
@@ -177,6 +177,29 @@ pub enum Leaf<V> {
     Scalar([u8; 16]),
 }
 
+impl<V> Leaf<V> {
+    /// Its view, if it has one.
+    pub fn view(&self) -> Option<&V> {
+        match self {
+            Self::View(view) => Some(view),
+            Self::Scalar(_) => None,
+        }
+    }
+
+    /// The views among `leaves`.
+    pub fn views(leaves: &[Self]) -> impl Iterator<Item = &V> {
+        leaves.iter().filter_map(Self::view)
+    }
+
+    /// Converts its view, if it has one.
+    pub fn map<U>(&self, f: impl FnOnce(&V) -> U) -> Leaf<U> {
+        match self {
+            Self::View(view) => Leaf::View(f(view)),
+            Self::Scalar(bytes) => Leaf::Scalar(*bytes),
+        }
+    }
+}
+
 /// Sets each element of `dst` to the value of `expression`, as if all inputs were read first.
 #[derive(Clone, Debug)]
 pub struct Elementwise<V> {
@@ -191,16 +214,9 @@ pub struct Elementwise<V> {
 impl<V> Elementwise<V> {
     /// Converts the operands, the inputs first.
     pub fn map<U>(&self, mut f: impl FnMut(&V) -> U) -> Elementwise<U> {
-        let mut inputs = SmallVec::new();
-        for input in &self.inputs {
-            inputs.push(match input {
-                Leaf::View(view) => Leaf::View(f(view)),
-                Leaf::Scalar(bytes) => Leaf::Scalar(*bytes),
-            });
-        }
         Elementwise {
             expression: self.expression,
-            inputs,
+            inputs: self.inputs.iter().map(|leaf| leaf.map(&mut f)).collect(),
             dst: f(&self.dst),
         }
     }

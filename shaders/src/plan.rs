@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::fused::Fused;
 use crate::{Aspect, Builtin, Extent, Target};
 
 /// A buffer that a plan refers to.
@@ -55,9 +56,22 @@ pub trait Program: fmt::Debug + Send + Sync {
 pub enum Shader {
     /// One of our kernels. It is compiled without bounds checks, loop limits or zeroed workgroup memory.
     Builtin(Builtin),
+    /// One of ours that does the work of several, and is compiled likewise.
+    Fused(Fused),
     /// A user's kernel, compiled with bounds checks and loop limits. On a GPU it zeroes its own
     /// workgroup memory.
     Custom(Arc<dyn Program>),
+}
+
+impl Shader {
+    /// A short name for logs and traces.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Builtin(builtin) => builtin.name(),
+            Self::Fused(fused) => fused.name(),
+            Self::Custom(program) => program.name(),
+        }
+    }
 }
 
 /// One launch of a shader.

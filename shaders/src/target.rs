@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use crate::Tuned;
+
 /// An optional capability of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -59,7 +63,7 @@ impl fmt::Display for Aspect {
 }
 
 /// A set of [`Aspect`]s.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Aspects(u32);
 
 impl Aspects {
@@ -81,7 +85,7 @@ impl FromIterator<Aspect> for Aspects {
 }
 
 /// The family of a device, which picks its tuning table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Vendor {
     /// An NVIDIA GPU.
     Nvidia,
@@ -98,7 +102,7 @@ pub enum Vendor {
 }
 
 /// The capabilities and limits that every dispatch of a plan stays within.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     /// The family of the device.
     pub vendor: Vendor,
@@ -126,11 +130,17 @@ pub struct Target {
     pub drops_stray_accesses: bool,
     /// It has `subgroupBarrier` wherever it has subgroups. Direct3D does not.
     pub has_subgroup_barrier: bool,
+    /// The side of its cooperative matrices of `f16` with sums in `f32`: 8 or 16, or zero for none.
+    pub matrix_side: u32,
     /// Others may write the bytes beside a view during a dispatch, so no kernel may put them back.
     pub shares_memory: bool,
     /// For tests: scan tiles whose index is a multiple of this never publish, which forces the
     /// look-back to fall back. Zero turns it off.
     pub withhold_scan_tiles: u32,
+    /// Whether an operation must give the same bits each time, however its workgroups are scheduled.
+    pub deterministic: bool,
+    /// What [`Target::choose`] has changed in its family's tuning.
+    pub tuned: Tuned,
 }
 
 impl Target {
@@ -150,8 +160,11 @@ impl Target {
             binding_alignment: 256,
             drops_stray_accesses: false,
             has_subgroup_barrier: false,
+            matrix_side: 0,
             shares_memory: false,
             withhold_scan_tiles: 0,
+            deterministic: false,
+            tuned: Tuned::default(),
         }
     }
 }

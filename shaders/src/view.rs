@@ -10,7 +10,7 @@ use crate::Memory;
 ///
 /// Allocation `i` holds the bytes from `i * segment`. Each is padded to a multiple of 256 bytes,
 /// which kernels may read but whose values mean nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Extent {
     /// The size of the buffer in bytes.
     pub len: u64,

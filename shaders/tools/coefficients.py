@@ -21,6 +21,12 @@ def twice_atanh(x):
     return 2 * mp.atanh(x)
 
 
+def erfc_tail(u):
+    t = (1 + u) / 2
+    x = 2 / t - 2
+    return mp.erfc(x) * mp.exp(x * x) / t
+
+
 HALF_LN2 = 0.35
 QUADRANT = 0.787**2
 # What each is, the function, its interval, and the number of terms for f32 and f64.
@@ -54,6 +60,15 @@ SERIES = {
     "asin_series": ("asin x = x + x³ P(x²)", odd(mp.asin), 0, 0.25, 6, 13),
     "sinh_series": ("sinh x = x + x³ P(x²)", odd(mp.sinh), 0, 1, 4, 7),
     "tanh_series": ("tanh x = x + x³ P(x²)", odd(mp.tanh), 0, 0.625**2, 5, 12),
+    "erf_series": (
+        "erf x = x + x P(x²)",
+        lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1,
+        0,
+        1,
+        7,
+        13,
+    ),
+    "erfc_tail": ("erfc x = e^(-x²) t P(2t - 1), t = 2 / (2 + x)", erfc_tail, -0.88, 0.6, 10, 22),
     "cube_root_guess": ("∛x ≈ P(x)", mp.cbrt, 1, 2, 3, 3),
 }
 

@@ -50,6 +50,13 @@ impl Params {
         Self(words)
     }
 
+    /// No fields yet, but room for `words`.
+    pub fn with_room(words: usize) -> Self {
+        let mut params = Self::new(&[]);
+        params.0.reserve(words);
+        params
+    }
+
     /// Numbers the workgroups from `group` rather than from zero.
     pub fn first_group(mut self, group: u64) -> Self {
         self.0[0] = group as u32;
@@ -58,6 +65,10 @@ impl Params {
 
     pub fn extend(&mut self, fields: impl IntoIterator<Item = u32>) {
         self.0.extend(fields);
+    }
+
+    pub fn into_words(self) -> SmallVec<[u32; 16]> {
+        self.0
     }
 
     /// Appends a `vec4u`.
@@ -88,8 +99,8 @@ impl Params {
 }
 
 /// A kernel to run over a line of workgroups.
-pub(super) struct Launch<'a> {
-    pub kernel: Kernel,
+pub(super) struct Launch<'a, K = Kernel> {
+    pub kernel: K,
     pub bindings: &'a [Binding],
     pub params: Params,
     pub groups: u64,
@@ -97,7 +108,24 @@ pub(super) struct Launch<'a> {
     pub cost: u64,
 }
 
-impl Launch<'_> {
+/// What a [`Launch`] can run.
+pub(super) trait Code: Clone {
+    fn shader(self) -> Shader;
+}
+
+impl Code for Kernel {
+    fn shader(self) -> Shader {
+        Shader::Builtin(Builtin(self))
+    }
+}
+
+impl Code for Shader {
+    fn shader(self) -> Shader {
+        self
+    }
+}
+
+impl<K: Code> Launch<'_, K> {
     /// Adds as many dispatches as the device's largest grid and its watchdog call for.
     pub fn plan(self, planner: &mut Planner<'_>) -> Result<(), PlanError> {
         let side = u64::from(planner.target.max_workgroups);
@@ -115,6 +143,7 @@ impl Launch<'_> {
             let groups = step.min(self.groups - first);
             let rows = groups.div_ceil(side);
             let piece = Launch {
+                kernel: self.kernel.clone(),
                 params: self.params.clone(),
                 groups,
                 cost: self.cost / pieces,
@@ -131,12 +160,12 @@ impl Launch<'_> {
         first: u64,
         [x, y]: [u64; 2],
     ) -> Result<(), PlanError> {
-        let builtin = Builtin(self.kernel);
+        let shader = self.kernel.shader();
         if planner.plan.dispatches.len() >= MAX_DISPATCHES {
             return Err(PlanError::Limit(format!(
                 "{} needs more than {MAX_DISPATCHES} dispatches with bindings of {} bytes; \
                  submit it in smaller parts",
-                builtin.name(),
+                shader.name(),
                 planner.target.max_binding_bytes,
             )));
         }
@@ -144,7 +173,7 @@ impl Launch<'_> {
         params[0] += first as u32;
         params[1] = params[0] + self.groups as u32;
         planner.plan.dispatches.push(Dispatch {
-            shader: Shader::Builtin(builtin),
+            shader,
             bindings: SmallVec::from_slice(self.bindings),
             params,
             groups: [x as u32, y as u32, 1],

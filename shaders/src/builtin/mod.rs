@@ -7,14 +7,18 @@ mod lanes;
 mod launch;
 mod matmul;
 mod nest;
+pub mod network;
 mod overlap;
 mod scan;
+pub mod snippets;
 mod template;
 #[cfg(test)]
 mod tests;
 mod tuning;
 
+pub use array::each::each;
 pub use array::elementwise::elementwise;
+pub use array::fused;
 pub use array::indexed::{Indexed, indexed};
 pub use array::reduce::{Reduce, reduce};
 pub use array::sort::{Sort, sort};
@@ -22,8 +26,10 @@ pub use copy::copy;
 pub use fill::fill;
 pub use matmul::matmul;
 pub use scan::{ScanOp, ScanSpec, scan};
+pub use tuning::{Choice, Knob, Tuned};
 
 use crate::{PlanError, Target};
+use array::each::Each;
 use array::elementwise::Map;
 use array::indexed::Lookup;
 use array::reduce::Fold;
@@ -31,8 +37,10 @@ use array::sort::Order;
 use copy::dense::{self, Dense};
 use copy::strided::{self, Strided};
 use copy::transpose::Transpose;
+use matmul::cooperative::Cooperative;
 use matmul::dot::{self, Dot};
 use matmul::tiled::Tiled;
+use network::stage::Stage;
 use scan::chained::{Chained, Reset};
 use scan::lines::{self, Lines};
 
@@ -50,10 +58,13 @@ enum Kernel {
     Chained(Chained),
     Dot(Dot),
     Tiled(Tiled),
+    Cooperative(Cooperative),
     Map(Map),
+    Each(Each),
     Fold(Fold),
     Lookup(Lookup),
     Order(Order),
+    Stage(Stage),
 }
 
 impl Builtin {
@@ -72,11 +83,14 @@ impl Builtin {
             Kernel::Dot(kernel) if kernel.inputs == dot::Inputs::One => "matmul_sum",
             Kernel::Dot(_) => "matmul_dot",
             Kernel::Tiled(_) => "matmul",
+            Kernel::Cooperative(_) => "matmul_cooperative",
             Kernel::Map(_) => "elementwise",
+            Kernel::Each(_) => "elementwise_each",
             Kernel::Fold(_) => "reduce",
             Kernel::Lookup(kernel) if kernel.scatters => "scatter",
             Kernel::Lookup(_) => "gather",
             Kernel::Order(kernel) => kernel.name(),
+            Kernel::Stage(kernel) => kernel.name(),
         }
     }
 
@@ -91,10 +105,13 @@ impl Builtin {
             Kernel::Chained(kernel) => kernel.source(target),
             Kernel::Dot(kernel) => kernel.source(),
             Kernel::Tiled(kernel) => kernel.source(),
+            Kernel::Cooperative(kernel) => kernel.source(target),
             Kernel::Map(kernel) => kernel.source(target),
+            Kernel::Each(kernel) => kernel.source(target),
             Kernel::Fold(kernel) => kernel.source(target),
             Kernel::Lookup(kernel) => kernel.source(),
             Kernel::Order(kernel) => kernel.source(target),
+            Kernel::Stage(kernel) => kernel.source(target),
         }
     }
 }

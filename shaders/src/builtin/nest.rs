@@ -84,6 +84,17 @@ pub(super) fn count<const N: usize>(axes: &[Axis<N>]) -> u64 {
     axes.iter().map(|axis| axis.len).product()
 }
 
+/// Whether one binding can hold these bytes of `memory`.
+pub(super) fn fits(
+    planner: &Planner<'_>,
+    memory: Memory,
+    Range { start, end }: Range<u64>,
+) -> bool {
+    let segment = planner.extent(memory).segment;
+    end - (start - start % WINDOW_ALIGNMENT) <= planner.target.max_binding_bytes
+        && (end <= segment || start / segment == (end - 1) / segment)
+}
+
 /// A binding, and the position in it of an operand's first element.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
@@ -186,10 +197,7 @@ impl<const N: usize> Nest<N> {
     }
 
     fn operand_fits(&self, planner: &Planner<'_>, operand: usize) -> bool {
-        let Range { start, end } = self.bounds(operand);
-        let segment = planner.extent(self.places[operand].memory).segment;
-        end - (start - start % WINDOW_ALIGNMENT) <= planner.target.max_binding_bytes
-            && (end <= segment || start / segment == (end - 1) / segment)
+        fits(planner, self.places[operand].memory, self.bounds(operand))
     }
 
     /// Whether an operand is contiguous along `axis`, in runs that start at multiples of `n` elements.

@@ -1,5 +1,10 @@
 //! Tile sizes and thresholds for each family of devices.
 
+mod choices;
+mod tiles;
+
+pub use choices::{Choice, Knob, Tuned};
+
 use crate::{Target, Vendor};
 
 /// The shape of a workgroup that streams through memory.
@@ -67,7 +72,7 @@ impl Tile {
 }
 
 /// A tile, and the nanoseconds that one step along k takes it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct RatedTile {
     pub tile: Tile,
     /// For each workgroup on a core that has several.
@@ -89,7 +94,7 @@ const fn rated(size: [u16; 2], each: [u16; 2], depth: u16, times: [u64; 2]) -> R
 }
 
 /// All that is tuned for one family of devices.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Tuning {
     /// The most [`cost`](crate::Dispatch::cost) in one dispatch.
     pub max_dispatch_cost: u64,
@@ -114,6 +119,12 @@ pub(super) struct Tuning {
     pub sort: Block,
     /// The smallest comes first, and serves every type.
     pub tiles: &'static [RatedTile],
+    /// For `f16` on cooperative matrices. Some drivers offer those without the hardware, so there
+    /// are none until they have been measured.
+    pub matrix_tiles: &'static [RatedTile],
+    /// The tiles of a convolution, as output channels by pixels. The first serves every type.
+    /// Each has at least as many vectors in a panel of pixels as it has invocations.
+    pub convolution_tiles: &'static [RatedTile],
     /// The steps along k that starting and finishing a tile are worth.
     pub tile_overhead_steps: u64,
     /// The nanoseconds that the second dispatch of a split product adds.
@@ -147,9 +158,11 @@ const PORTABLE: Tuning = Tuning {
     },
     dot: block(256, 8),
     sort: block(128, 8),
-    tiles: &[
-        rated([32, 32], [4, 4], 8, [11, 70]),
-        rated([64, 128], [8, 8], 8, [50, 90]),
+    tiles: tiles::LITTLE_MEMORY,
+    matrix_tiles: &[],
+    convolution_tiles: &[
+        rated([32, 32], [4, 4], 8, [14, 70]),
+        rated([64, 64], [8, 4], 8, [32, 80]),
     ],
     tile_overhead_steps: 16,
     split_time: 4000,
@@ -174,12 +187,8 @@ const SOFTWARE: Tuning = Tuning {
         takes_tickets: true,
     },
     dot: block(64, 2),
-    // lavapipe 22.3: the larger tile is 2.3 times as fast, but takes 0.6 s more to compile. Its
-    // lone time keeps it for products of more than 512 x 512.
-    tiles: &[
-        rated([32, 32], [4, 4], 4, [11, 11]),
-        rated([64, 64], [8, 8], 4, [19, 704]),
-    ],
+    tiles: tiles::QUICK_TO_COMPILE,
+    convolution_tiles: &[rated([32, 32], [4, 4], 8, [11, 11])],
     ..PORTABLE
 };
 
@@ -215,24 +224,67 @@ const NVIDIA: Tuning = Tuning {
     },
     // H200: 2^26 keys take 2.7 ms, against 3.1 ms with 16 items and 2.8 ms with 32.
     sort: block(256, 28),
-    // H100: the best of 13 tiles at 512^3, at 64 x 64 x 65536, and over the layouts of 2048^3.
-    tiles: &[
-        rated([32, 32], [4, 4], 16, [10, 40]),
-        rated([64, 64], [8, 4], 16, [27, 55]),
-        rated([128, 128], [8, 8], 8, [88, 100]),
+    tiles: tiles::MANY_REGISTERS,
+    matrix_tiles: tiles::LARGE_MATRICES,
+    // H100: fitted to the layers of resnet18 and U2-Net, where these six of 18 tiles come within 4%
+    // of the best for each layer.
+    convolution_tiles: &[
+        rated([32, 32], [4, 4], 16, [11, 24]),
+        rated([16, 128], [4, 4], 8, [21, 32]),
+        rated([32, 128], [8, 4], 8, [30, 41]),
+        rated([64, 64], [8, 4], 8, [27, 39]),
+        rated([64, 128], [16, 4], 8, [50, 61]),
+        rated([128, 64], [16, 4], 8, [49, 61]),
     ],
     // H100: fitted to products with 1, 2 and 4 chunks.
     partials_per_ns: 1000,
     ..PORTABLE
 };
 
-/// The table for `target`.
-pub(super) fn of(target: &Target) -> &'static Tuning {
-    let is_roomy = target.max_invocations.min(target.max_workgroup_size[0]) >= 1024
-        && target.max_workgroup_bytes >= 48 << 10;
+/// From the design of the cards, and measured on none: as many registers as NVIDIA's, and a middling
+/// number of compute units.
+const AMD: Tuning = Tuning {
+    max_dispatch_cost: 1 << 32,
+    cores: 60,
+    busy_groups: 512,
+    tiles: tiles::WIDE,
+    ..PORTABLE
+};
+
+/// Likewise. Most are integrated, and an invocation has 64 registers in a subgroup of 16.
+const INTEL: Tuning = Tuning {
+    cores: 16,
+    busy_groups: 128,
+    tiles: tiles::FEW_REGISTERS,
+    ..PORTABLE
+};
+
+/// Likewise. A workgroup that is waited for may not be running, so the scan soon does without it.
+const APPLE: Tuning = Tuning {
+    cores: 16,
+    scan_chain: Chain {
+        max_polls: 4,
+        ..PORTABLE.scan_chain
+    },
+    ..PORTABLE
+};
+
+/// The table for the family of `target`.
+fn defaults(target: &Target) -> &'static Tuning {
+    let has_kib = |kib: u32| target.max_workgroup_bytes >= kib << 10;
+    let threads = target.max_invocations.min(target.max_workgroup_size[0]);
     match target.vendor {
-        Vendor::Nvidia if is_roomy => &NVIDIA,
+        Vendor::Nvidia if threads >= 1024 && has_kib(48) => &NVIDIA,
+        Vendor::Amd if has_kib(32) => &AMD,
+        Vendor::Intel => &INTEL,
+        Vendor::Apple => &APPLE,
         Vendor::Software => &SOFTWARE,
         _ => &PORTABLE,
     }
+}
+
+/// The table for `target`.
+#[inline]
+pub(super) fn of(target: &Target) -> &Tuning {
+    (target.tuned.table.as_deref()).unwrap_or_else(|| defaults(target))
 }

@@ -11,6 +11,17 @@ pub struct Signature {
     pub output: DType,
 }
 
+/// What planners know of a [`Unary`] or a [`Binary`]. As a trait it stays out of the API of `wycl`.
+#[doc(hidden)]
+pub trait Function {
+    /// The types for operands that promote to `dtype`, on a device with or without `fp64`; `None`
+    /// if the function does not take them.
+    fn signature(self, dtype: DType, fp64: bool) -> Option<Signature>;
+
+    /// Roughly how many arithmetic operations an element takes.
+    fn operations(self, input: DType) -> u32;
+}
+
 /// The operands that a function takes, and what it converts them to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Domain {
@@ -138,17 +149,14 @@ macro_rules! functions {
             pub const fn name(self) -> &'static str {
                 self.facts().name
             }
+        }
 
-            /// The types for operands that promote to `dtype`, on a device with or without `fp64`;
-            /// `None` if the function does not take them.
-            #[doc(hidden)]
-            pub fn signature(self, dtype: DType, fp64: bool) -> Option<Signature> {
+        impl Function for $enum {
+            fn signature(self, dtype: DType, fp64: bool) -> Option<Signature> {
                 self.facts().signature(dtype, fp64)
             }
 
-            /// Roughly how many arithmetic operations an element takes.
-            #[doc(hidden)]
-            pub fn operations(self, input: DType) -> u32 {
+            fn operations(self, input: DType) -> u32 {
                 self.facts().operations(input)
             }
         }
@@ -156,7 +164,7 @@ macro_rules! functions {
 }
 
 functions! {
-    /// An elementwise function of one operand, as the Array API standard or dpctl defines it.
+    /// An elementwise function of one operand, as the Array API standard, dpctl or C defines it.
     Unary {
         Abs "abs": Any -> Real, Light;
         Acos "acos": Floats -> Same, Medium;
@@ -172,6 +180,8 @@ functions! {
         Conj "conj": Any -> Same, Light;
         Cos "cos": Floats -> Same, Heavy;
         Cosh "cosh": Floats -> Same, Medium;
+        Erf "erf": RealFloats -> Same, Heavy;
+        Erfc "erfc": RealFloats -> Same, Heavy;
         Exp "exp": Floats -> Same, Medium;
         Exp2 "exp2": Floats -> Same, Medium;
         Expm1 "expm1": Floats -> Same, Medium;

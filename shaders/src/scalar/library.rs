@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::link::rewrite;
 use super::{carrier, convert, value_type};
 use crate::DType::{self, *};
-use crate::{Aspect, Target};
+use crate::{Aspect, Target, Vendor};
 
 struct File {
     text: &'static str,
@@ -30,6 +30,7 @@ const FILES: &[File] = files![
     "scalar/formats.wgsl": &[],
     "scalar/constants.wgsl": &[],
     "scalar/subnormal.wgsl": &[],
+    "scalar/plain.wgsl": &[],
     "scalar/random.wgsl": &[],
     "scalar/wide.wgsl": &[I64, U64],
     "scalar/integer.wgsl": &[I32, U32, I64, U64],
@@ -42,6 +43,7 @@ const FILES: &[File] = files![
     "scalar/exponential.wgsl": FLOATS,
     "scalar/trigonometric.wgsl": FLOATS,
     "scalar/hyperbolic.wgsl": FLOATS,
+    "scalar/error_function.wgsl": FLOATS,
     "scalar/complex.wgsl": &[C64, C128],
     "scalar/complex_transcendental.wgsl": &[C64, C128],
     "scalar/shared.wgsl": &[Bool, I32, U32, I64, U64, F32, F64, C64, C128],
@@ -50,6 +52,9 @@ const FILES: &[File] = files![
 /// These come before all others on a device with 64-bit integers.
 const WITH_INT64: &[File] = files!["scalar/wide_native.wgsl": &[I64, U64],];
 
+/// And these on a card of NVIDIA's.
+const ON_NVIDIA: &[File] = files!["scalar/nvidia.wgsl": &[],];
+
 /// The items that one target has, by the names in their files.
 pub(super) struct Library(HashMap<&'static str, Vec<File>>);
 
@@ -57,7 +62,8 @@ impl Library {
     pub fn new(target: &Target) -> Self {
         let native = target.aspects.has(Aspect::Int64);
         let mut items = HashMap::<_, Vec<_>>::with_capacity(512);
-        for file in WITH_INT64.iter().filter(|_| native).chain(FILES) {
+        let own = ON_NVIDIA.iter().filter(|_| target.vendor == Vendor::Nvidia);
+        for file in WITH_INT64.iter().filter(|_| native).chain(own).chain(FILES) {
             let mut rest = file.text;
             while let Some((name, text)) = next_item(&mut rest) {
                 let types = file.types;

@@ -11,14 +11,14 @@ mod parse;
 #[cfg(test)]
 mod tests;
 
-pub use functions::{Binary, Signature, Unary};
+pub use functions::{Binary, Function, Signature, Unary};
 pub use link::link;
 pub use parse::parse;
 
 use crate::DType;
 
 /// The WGSL type that holds a value of `dtype`, on every device.
-pub const fn value_type(dtype: DType) -> &'static str {
+pub(crate) const fn value_type(dtype: DType) -> &'static str {
     match dtype {
         DType::Bool => "bool",
         DType::I8 | DType::I16 | DType::I32 => "i32",
@@ -32,7 +32,7 @@ pub const fn value_type(dtype: DType) -> &'static str {
 }
 
 /// The WGSL type that `from_bits_*` takes and `to_bits_*` gives.
-pub const fn bits_type(dtype: DType) -> &'static str {
+pub(crate) const fn bits_type(dtype: DType) -> &'static str {
     match dtype.size() {
         16 => "vec4u",
         8 => "vec2u",

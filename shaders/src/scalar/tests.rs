@@ -3,10 +3,11 @@
 
 use std::fmt::Write;
 
-use naga::back::{hlsl, msl, spv};
+use naga::back::spv;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::*;
+use crate::translation::Api;
 use crate::{Aspect, PlanError, Target};
 
 fn target(aspects: &[Aspect]) -> Target {
@@ -74,18 +75,9 @@ fn every_function_validates_and_translates() {
         spv::write_vec(&module, &info, &Default::default(), None).unwrap();
         // Only Vulkan has f64.
         if !fp64 {
-            let options = hlsl::Options {
-                shader_model: hlsl::ShaderModel::V6_6,
-                ..Default::default()
-            };
-            hlsl::Writer::new(String::new(), &options, &Default::default())
-                .write(&module, &info, None)
-                .unwrap();
-            let options = msl::Options {
-                lang_version: (2, 4),
-                ..Default::default()
-            };
-            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+            for api in Api::ALL {
+                api.translate(&module, true).unwrap();
+            }
         }
     }
 }

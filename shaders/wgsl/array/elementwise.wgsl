@@ -1,6 +1,8 @@
-// Sets each element of `dst` to `formula` of the inputs. A slot is `lanes` elements of a run.
+// Sets each element of `dst` to `formula` of the inputs. A slot is `lanes` elements of a run, and an
+// invocation has `items` slots.
 {% from "common/launch.wgsl" import parameters, entry_point %}
-{% from "common/storage.wgsl" import bits, input, output %}
+{% from "common/optimism.wgsl" import evaluated %}
+{% from "common/storage.wgsl" import bits, input, output, part, quad_of %}
 {% from "common/walk.wgsl" import walk_fields, walk %}
 
 {% call parameters() %}
@@ -29,59 +31,62 @@
 
 {{ formula }}
 
-{% macro part(quad, width, lane) -%}
-{% if lanes == 1 %}{{ quad }}
-{%- elif width == 4 %}{{ quad }}[{{ lane }}]
-{%- elif width == 2 %}({{ quad }}[{{ lane // 2 }}] >> {{ lane % 2 * 16 }}u) & 0xffffu
-{%- else %}({{ quad }} >> {{ 8 * lane }}u) & 0xffu
-{%- endif %}
-{%- endmacro %}
-
 {% call entry_point(threads) %}
-    let slot = group * {{ threads }}u + thread;
-    if slot >= params.slots {
+    let first = group * {{ items * threads }}u + thread;
+    if first >= params.slots {
         return;
     }
-    let at = locate(slot);
+    {% for leaf in leaves if leaf.access == "Scalar" %}
+    let x{{ leaf.number }} = {{ bits(leaf.width) }}(
+        {% for word in range((leaf.width + 3) // 4) %}params.scalar{{ leaf.number }}word{{ word }},{% endfor %}
+    );
+    {% endfor %}
+    {% for i in range(items) %}
+    // Redirected rather than guarded, so that all the loads are in flight together.
+    let has{{ i }} = first + {{ i * threads }}u < params.slots;
+    let at{{ i }} = locate(select(first, first + {{ i * threads }}u, has{{ i }}));
     {% for leaf in leaves %}
     {% set n = leaf.number %}
-    {% if leaf.access == "Scalar" %}
-    let x{{ n }} = {{ bits(leaf.width) }}(
-        {% for word in range((leaf.width + 3) // 4) %}params.scalar{{ n }}word{{ word }},{% endfor %}
-    );
-    {% elif leaf.access == "Own" %}
-    let x{{ n }} = load_dst(at.in0);
-    {% else %}
-    let x{{ n }} = load_src{{ n }}(at.in{{ leaf.operand }});
+    {% if leaf.access == "Own" %}
+    let x{{ n }}item{{ i }} = load_dst(at{{ i }}.in0);
+    {% elif leaf.access != "Scalar" %}
+    let x{{ n }}item{{ i }} = load_src{{ n }}(at{{ i }}.in{{ leaf.operand }});
     {% for lane in range(1, lanes) if leaf.access == "Single" %}
-    let x{{ n }}lane{{ lane }} = load_src{{ n }}(at.in{{ leaf.operand }} + {{ lane }}u * params.step{{ n }});
+    let x{{ n }}item{{ i }}lane{{ lane }} = load_src{{ n }}(at{{ i }}.in{{ leaf.operand }} + {{ lane }}u * params.step{{ n }});
     {% endfor %}
     {% endif %}
     {% endfor %}
+    {% endfor %}
+    {% for i in range(items) %}
+    {% set y = "y" ~ i %}
+    {% call(form, doubts) evaluated(y, has_plain_form) %}array(
     {% for lane in range(lanes) %}
-    let y{{ lane }} = to_bits_{{ dtype }}(formula(
+    to_bits_{{ dtype }}(formula{{ form }}(
         {% for leaf in leaves %}
-        {% if leaf.access in ["Quad", "Own"] %}
-        {{ part("x" ~ leaf.number, leaf.width, lane) }},
+        {% if leaf.access == "Scalar" %}
+        x{{ leaf.number }},
+        {% elif lanes > 1 and leaf.access in ["Quad", "Own"] %}
+        {{ part("x" ~ leaf.number ~ "item" ~ i, leaf.width, lane) }},
         {% else %}
-        x{{ leaf.number }}{{ "lane" ~ lane if lane > 0 and leaf.access == "Single" }},
+        x{{ leaf.number }}item{{ i }}{{ "lane" ~ lane if lane > 0 and leaf.access == "Single" }},
         {% endif %}
         {% endfor %}
         {% if has_position %}
         add_i64(
             vec2u(params.position_low, params.position_high),
-            vec2u((at.in0 - params.locate_origin0) * {{ lanes }}u + {{ lane }}u, 0u),
+            vec2u((at{{ i }}.in0 - params.locate_origin0) * {{ lanes }}u + {{ lane }}u, 0u),
         ),
         {% endif %}
-    ));
+        {{ doubts }}
+    )),
     {% endfor %}
-    {% if lanes == 1 %}
-    store_dst(at.in0, y0);
-    {% elif width == 4 %}
-    store_dst(at.in0, vec4u(y0, y1, y2, y3));
-    {% elif width == 2 %}
-    store_dst(at.in0, vec2u(y0 | (y1 << 16u), y2 | (y3 << 16u)));
-    {% else %}
-    store_dst(at.in0, y0 | (y1 << 8u) | (y2 << 16u) | (y3 << 24u));
-    {% endif %}
+    ){% endcall %}
+    if has{{ i }} {
+        {% if lanes == 1 %}
+        store_dst(at{{ i }}.in0, {{ y }}[0]);
+        {% else %}
+        store_dst(at{{ i }}.in0, {{ quad_of([y ~ "[0]", y ~ "[1]", y ~ "[2]", y ~ "[3]"], width) }});
+        {% endif %}
+    }
+    {% endfor %}
 {% endcall %}

@@ -15,6 +15,8 @@
     shift: u32,
     // All ones for a descending sort.
     flip: u32,
+    // Whether the source has indices, or else each element is still at its own.
+    reads_indices: u32,
 {% endcall %}
 
 alias Bits = {{ bits(size) }};

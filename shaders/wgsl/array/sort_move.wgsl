@@ -117,7 +117,7 @@ fn rank(d: u32, team: u32, lane: u32) -> u32 {
     {% if has_indices %}
     {% for i in range(items) %}
     var index{{ i }} = first + {{ 32 * i }}u;
-    if params.shift != 0u {
+    if params.reads_indices != 0u {
         index{{ i }} = src_indices[params.src_indices_origin + row * params.len + min(index{{ i }}, params.len - 1u)];
     }
     {% endfor %}

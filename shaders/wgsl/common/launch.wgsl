@@ -1,10 +1,11 @@
-{# What every kernel shares with `launch.rs`. #}
+{# What every kernel shares with `launch.rs`. `fused/ports.rs` looks for the comment among the fields. #}
 
 {# Declares `params`: the caller's fields after the range of workgroups, then `rank` axes. #}
 {% macro parameters(rank=0) %}
 struct Params {
     first_group: u32,
     end_group: u32,
+    // Further parameters.
 {{ caller() }}
     {% for i in range(rank) %}
     axis{{ i }}: vec4u,
@@ -12,12 +13,6 @@ struct Params {
 }
 
 var<immediate> params: Params;
-
-// The place of a workgroup in its launch, which may be folded into rows and cut into dispatches.
-// Those that reach `params.end_group` only pad the last row.
-fn group_index(id: vec3u, grid: vec3u) -> u32 {
-    return params.first_group + id.y * grid.x + id.x;
-}
 
 // How far the `index`th point of the axes is from the origin of each operand. An axis is a length
 // and three strides; the outermost has the length zero. They are separate fields because
@@ -51,7 +46,9 @@ fn main(
     @builtin({{ builtins[name] }}) {{ name }}: u32,
     {% endfor %}
 ) {
-    let group = group_index(group_id, grid);
+    // A launch may be folded into rows and cut into dispatches. The workgroups that reach
+    // `params.end_group` only pad the last row.
+    let group = params.first_group + group_id.y * grid.x + group_id.x;
     if group >= params.end_group {
         return;
     }

@@ -1,6 +1,7 @@
 // Gives each result a team of lanes that share its dot product: for products that would leave
 // most of a tile empty. With one input it sums along k, which finishes a split product.
 {% from "common/launch.wgsl" import parameters, entry_point %}
+{% from "matmul/bias.wgsl" import bias_fields %}
 {% macro term(k) -%}
 {% for name in inputs %}{{ " * " if not loop.first }}read_{{ name }}(at.{{ "yz"[loop.index0] }} + {{ k }} * params.{{ name }}_step){% endfor %}
 {%- endmacro %}
@@ -24,6 +25,7 @@ enable wgpu_f64;
     // Whether neighbouring invocations are on one result, rather than on neighbouring results.
     lanes_adjacent: u32,
     accumulates: u32,
+{{ bias_fields() }}
 {% endcall %}
 
 {% include "matmul/operands.wgsl" %}

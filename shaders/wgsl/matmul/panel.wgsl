@@ -35,9 +35,9 @@ fn {{ panel.name }}_four(at: u32) -> Four {
 }
 {% endmacro %}
 
-{# Places the units. Rows past the edge repeat the last ones; their results are never stored. #}
-{% macro prepare(panel, origin, corner, len) %}
-{% set across = "params." ~ panel.name ~ "_step_across" %}
+{# Places the units, given the strides across and along k. Rows past the edge repeat the last ones;
+   their results are never stored. #}
+{% macro prepare(panel, origin, corner, len, across, along) %}
 {% call(unit, is_mine, index) each_unit(panel) %}
     {% if panel.is_scattered %}
     let {{ unit }}_k = {{ index }} % {{ depth // 4 }}u * 4u;
@@ -48,7 +48,7 @@ fn {{ panel.name }}_four(at: u32) -> Four {
     let {{ unit }}_four = {{ index }} {{ "/ " ~ depth if panel.is_along_k else "% " ~ panel.size // 4 }}u;
     let {{ unit }}_slot = {{ unit }}_k * {{ pitch(panel) }} + {{ unit }}_four;
     {% endif %}
-    let {{ unit }}_line = {{ origin }} + {{ unit }}_k * params.{{ panel.name }}_step_k;
+    let {{ unit }}_line = {{ origin }} + {{ unit }}_k * {{ along }};
     {% if panel.is_scattered %}
     let {{ unit }}_at = ({{ unit }}_line + min({{ corner }} + {{ unit }}_row, {{ len }} - 1u) * {{ across }}) / 4u;
     {% elif is_vector %}
@@ -62,10 +62,10 @@ fn {{ panel.name }}_four(at: u32) -> Four {
 {% endmacro %}
 
 {# Loads the units of the panel that starts `k` further on, as far as `limit` within it. #}
-{% macro fetch(panel, k, limit=none) %}
+{% macro fetch(panel, k, limit, along) %}
 {% set read = "read_" ~ panel.name %}
     {
-        let moved = i32({{ k }} * params.{{ panel.name }}_step_k){{ " >> 2u" if is_vector }};
+        let moved = i32({{ k }} * {{ along }}){{ " >> 2u" if is_vector }};
 {% call(unit, is_mine, index) each_unit(panel) %}
         if {{ is_mine }}{{ " && " ~ unit ~ "_k < " ~ limit if limit }} {
             let at = {{ unit }}_at + u32(moved);

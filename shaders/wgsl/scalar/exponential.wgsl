@@ -35,14 +35,24 @@ fn exp_value_T(parts: Exponential_T) -> T { return scale_T(exp_fraction_T(parts)
 
 fn exp_T(x: T) -> T { return select(exp_value_T(exponential_T(x, 0.0)), x, isnan_T(x)); }
 
+// For a magnitude of up to 86.
+fn moderate_exp_T(x: T) -> T {
+    let parts = exponential_T(x, 0.0);
+    return exp_fraction_T(parts) * power_T(parts.exponent);
+}
+
 // The common case is worth a form of its own: with this one, memory sets the speed.
-fn exp_f32(x: f32) -> f32 {
+fn moderate_exp_f32(x: f32) -> f32 {
     // The sum rounds to a whole number, which ends up in its low bits.
     let shifted = pin_f32(x * LOG2_E_f32 + 0x1.8p23);
     let whole = shifted - 0x1.8p23;
     let rest = pin_f32(x - whole * LN2_HIGH_f32) - whole * LN2_LOW_f32;
     let fraction = 1.0 + pin_f32(rest + rest * rest * exp_series_f32(rest));
-    var result = from_bits_f32(to_bits_f32(fraction) + (to_bits_f32(shifted) << 23u));
+    return from_bits_f32(to_bits_f32(fraction) + (to_bits_f32(shifted) << 23u));
+}
+
+fn exp_f32(x: f32) -> f32 {
+    var result = moderate_exp_f32(x);
     if magnitude_f32(x) > to_bits_f32(86.0) {
         result = select(exp_value_f32(exponential_f32(x, 0.0)), x, isnan_f32(x));
     }

@@ -29,8 +29,7 @@ fn cosh_T(x: T) -> T {
 
 fn tanh_T(x: T) -> T {
     let size = min(abs_T(x), 20.0);
-    let parts = exponential_T(2.0 * size, 0.0);
-    let far = 1.0 - 2.0 * inverse_T(pin_T(exp_fraction_T(parts) * power_T(parts.exponent) + 1.0));
+    let far = 1.0 - 2.0 * inverse_T(pin_T(moderate_exp_T(2.0 * size) + 1.0));
     let z = size * size;
     let near = size + pin_T(size * z * tanh_series_T(z));
     return select(copysign_T(select(far, near, size < 0.625), x), x, isnan_T(x) | below_T(x, -30));

@@ -1,8 +1,9 @@
 // Scans long lines in one pass. Each workgroup scans a tile, publishes its total, and looks back
 // over the tiles before it. If one of those stays silent it reduces that tile itself, so it never
 // depends on the progress of another workgroup.
+{# `family` is the folder with the operator and the quads: `scan`, or `snippets` for a user's. #}
 {% from "common/launch.wgsl" import parameters, entry_point %}
-{% set status_binding = 2 %}
+{% set status_binding = 2 if family == "scan" else 0 %}
 
 {% call parameters(rank) %}
     dst_origin: u32,
@@ -15,10 +16,13 @@
     flags: u32,
     // Tiles at multiples of this publish nothing, unless it is zero.
     withhold: u32,
+{% if family == "snippets" %}
+{% include "snippets/params.wgsl" %}
+{% endif %}
 {% endcall %}
 
-{% include "scan/operator.wgsl" %}
-{% include "scan/quad.wgsl" %}
+{% include family ~ "/operator.wgsl" %}
+{% include family ~ "/quad.wgsl" %}
 {% include "scan/status.wgsl" %}
 
 {% if has_seeds %}
@@ -40,12 +44,18 @@ struct Lane {
     count: u32,
 }
 
+{% macro each_word(shuffle, operand) -%}
+{% if family == "scan" %}{{ shuffle }}(item, {{ operand }})
+{%- else %}Item({% for i in range(words) %}{{ shuffle }}(item.word{{ i }}, {{ operand }}), {% endfor %})
+{%- endif %}
+{%- endmacro %}
+
 fn from_earlier_lane(lane: Lane, item: Item, distance: u32) -> Item {
-    return select(IDENTITY, subgroupShuffleUp(item, distance), lane.index >= distance);
+    return choose(IDENTITY, {{ each_word("subgroupShuffleUp", "distance") }}, lane.index >= distance);
 }
 
 fn from_last_lane(lane: Lane, item: Item) -> Item {
-    return subgroupShuffle(item, lane.count - 1u);
+    return {{ each_word("subgroupShuffle", "lane.count - 1u") }};
 }
 
 fn scan_lanes(lane: Lane, item: Item) -> Item {
@@ -66,7 +76,7 @@ fn reduce_tile(lane: Lane, line: u32, tile: u32) -> Item {
     var total = IDENTITY;
     for (var i = lane.index * 4u; i < TILE; i += lane.count * 4u) {
         let quad = scan_quad(load_quad(line, tile * TILE + i, params.len));
-        total = combine(total, reduce_lanes(lane, quad[3]));
+        total = combine(total, reduce_lanes(lane, last_of(quad)));
     }
     return total;
 }
@@ -87,7 +97,7 @@ fn look_back(lane: Lane, line: u32, seed_slot: u32, tile: u32) -> Item {
             continue;
         }
         let first_lane = (stop >> 2u) - u32(is_found);
-        before = combine(reduce_lanes(lane, select(IDENTITY, status.item, lane.index >= first_lane)), before);
+        before = combine(reduce_lanes(lane, choose(IDENTITY, status.item, lane.index >= first_lane)), before);
         if is_found {
             break;
         }
@@ -122,6 +132,9 @@ fn scan_partials(lane: Lane) -> Item {
 }
 
 {% call entry_point(threads, {"subgroup": "subgroup_id", "subgroups": "num_subgroups", "lane_index": "subgroup_invocation_id"}) %}
+    {% if family == "snippets" %}
+    prepare();
+    {% endif %}
     let lane = Lane(lane_index, {{ min_lanes ~ "u" if min_lanes == max_lanes else "THREADS / subgroups" }});
     {% if takes_tickets %}
     // Tiles go out in the order in which workgroups start, so those looked back at have started.
@@ -145,7 +158,7 @@ fn scan_partials(lane: Lane) -> Item {
     var run_total = IDENTITY;
     {% for i in range(items) %}
     let own{{ i }} = scan_quad(loaded{{ i }});
-    let through{{ i }} = scan_lanes(lane, own{{ i }}[3]);
+    let through{{ i }} = scan_lanes(lane, last_of(own{{ i }}));
     let quad{{ i }} = prepend(combine(run_total, from_earlier_lane(lane, through{{ i }}, 1u)), apply_exclusive(own{{ i }}));
     run_total = combine(run_total, from_last_lane(lane, through{{ i }}));
     {% endfor %}
@@ -180,4 +193,7 @@ fn scan_partials(lane: Lane) -> Item {
     {% for i in range(items) %}
     store_quad(at.x, position + {{ i }}u * step, params.len, prepend(before, quad{{ i }}));
     {% endfor %}
+    {% if family == "snippets" %}
+    finish();
+    {% endif %}
 {% endcall %}

@@ -1,5 +1,6 @@
 // Scans or reduces chunks of lines, with no word between workgroups. The invocations are shared
 // out as lanes to several lines, and walk along them in rounds.
+{# `family` is as in `chained.wgsl`. #}
 {% from "common/launch.wgsl" import parameters, entry_point %}
 {% if item == "f64" %}
 enable wgpu_f64;
@@ -21,20 +22,26 @@ enable wgpu_f64;
     // Whether neighbouring invocations are on one line, rather than on neighbouring lines.
     lanes_adjacent: u32,
     flags: u32,
+{% if family == "snippets" %}
+{% include "snippets/params.wgsl" %}
+{% endif %}
 {% endcall %}
 
-{% include "scan/operator.wgsl" %}
-{% include "scan/quad.wgsl" %}
+{% include family ~ "/operator.wgsl" %}
+{% include family ~ "/quad.wgsl" %}
 {% include "common/lanes.wgsl" %}
 
 {% if has_seeds %}
-@group(0) @binding({{ 2 if stores and not in_place else 1 }}) var<storage, read_write> seeds: array<Item>;
+@group(0) @binding({{ 0 if family == "snippets" else 2 if stores and not in_place else 1 }}) var<storage, read_write> seeds: array<Item>;
 {% endif %}
 
 // The halves alternate, so that each step needs one barrier.
 var<workgroup> totals: array<Item, {{ 2 * threads }}>;
 
 {% call entry_point(threads) %}
+    {% if family == "snippets" %}
+    prepare();
+    {% endif %}
     let team = join_team(thread);
     let blocks = (params.lines - 1u) / team.teams + 1u;
     let chunk = group / blocks;
@@ -66,7 +73,7 @@ var<workgroup> totals: array<Item, {{ 2 * threads }}>;
         var before = carry;
         var total = carry;
         {% for i in range(items) %}
-        total = combine(total, quad{{ i }}[3]);
+        total = combine(total, last_of(quad{{ i }}));
         {% endfor %}
 
         carry = total;
@@ -92,7 +99,7 @@ var<workgroup> totals: array<Item, {{ 2 * threads }}>;
 
         {% for i in range(items if stores else 0) %}
         store_quad(at.x, position + {{ 4 * i }}u, end, prepend(before, apply_exclusive(quad{{ i }})));
-        before = combine(before, quad{{ i }}[3]);
+        before = combine(before, last_of(quad{{ i }}));
         {% endfor %}
     }
 
@@ -100,5 +107,8 @@ var<workgroup> totals: array<Item, {{ 2 * threads }}>;
     if owns_seed && (params.flags & KEEPS_TOTAL) != 0u {
         seeds[seed] = carry;
     }
+    {% endif %}
+    {% if family == "snippets" %}
+    finish();
     {% endif %}
 {% endcall %}

@@ -1,5 +1,5 @@
-{# The operator of a scan: `Item`, `IDENTITY` and `combine`. The kernels need it to be associative
-   only, and always pass the earlier item first. #}
+{# The items of a scan and their operator. The kernels need it to be associative only, and always
+   pass the earlier item first. #}
 alias Item = {{ item }};
 
 const IDENTITY = Item({{ ("1u, 0u" if item == "vec2u" else 1) if op == "product" }});
@@ -20,4 +20,8 @@ fn combine(a: Item, b: Item) -> Item {
     {% else %}
     return select(a, b, a.y < b.y || (a.y == b.y && a.x < b.x));
     {% endif %}
+}
+
+fn choose(a: Item, b: Item, takes_b: bool) -> Item {
+    return select(a, b, takes_b);
 }

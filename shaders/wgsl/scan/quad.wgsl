@@ -57,7 +57,7 @@ fn store_quad(line: u32, position: u32, end: u32, quad: Quad) {
         dst[at / 2u] = {{ vector }}(bits0, bits1);
         dst[at / 2u + 1u] = {{ vector }}(bits2, bits3);
         {% else %}
-        dst[at / 4u] = vec4u(bits0, bits1, bits2, bits3);
+        store_dst(at / 4u, vec4u(bits0, bits1, bits2, bits3));
         {% endif %}
         return;
     }
@@ -76,6 +76,8 @@ fn store_quad(line: u32, position: u32, end: u32, quad: Quad) {
     if position + {{ i }}u < end {
         {% if not stores_vectors %}
         store_dst(at + {{ i }}u * params.dst_step, bits{{ i }});
+        {% elif width == 4 %}
+        store_dst_word(at + {{ i }}u, bits{{ i }});
         {% elif item == "vec2u" %}
         dst[at / 2u + {{ i // 2 }}u].{{ parts[i % 2][0] }} = bits{{ i }}.x;
         dst[at / 2u + {{ i // 2 }}u].{{ parts[i % 2][1] }} = bits{{ i }}.y;
@@ -92,6 +94,10 @@ fn scan_quad(quad: Quad) -> Quad {
     let second = combine(quad[0], quad[1]);
     let third = combine(second, quad[2]);
     return Quad(quad[0], second, third, combine(third, quad[3]));
+}
+
+fn last_of(quad: Quad) -> Item {
+    return quad[3];
 }
 
 // An inclusive scan, made exclusive if that is asked for.

@@ -5,7 +5,7 @@ use std::array;
 use minijinja::context;
 use smallvec::SmallVec;
 
-use super::formula::formula;
+use super::formula::{named_formula, plain_nodes};
 use super::{FEW_ELEMENTS, THREADS, walk};
 use crate::builtin::copy::copy;
 use crate::builtin::launch::{Launch, Params};
@@ -44,6 +44,16 @@ pub(in crate::builtin) struct Map {
 }
 
 impl Map {
+    /// Whether arithmetic may set its speed. Memory sets that of a single operation.
+    fn is_long(&self) -> bool {
+        self.has_quads && plain_nodes(&self.expression) > 1
+    }
+
+    /// While some invocations compute, the others must keep enough loads in flight.
+    fn items(&self) -> u64 {
+        if self.is_long() { 2 } else { 1 }
+    }
+
     pub fn source(&self, target: &Target) -> Result<String, PlanError> {
         let (mut operands, mut leaves) = (1, Vec::new());
         for (number, dtype) in self.expression.input_dtypes().enumerate() {
@@ -55,14 +65,17 @@ impl Map {
             leaves.push(context! { number, operand, access, width => dtype.size() });
         }
         let dtype = self.expression.dtype(self.expression.result());
+        let has_plain_form = self.is_long();
         let context = context! {
             leaves,
             operands,
             dtype => dtype.name(),
             width => dtype.size(),
-            formula => formula(&self.expression),
+            has_plain_form,
+            formula => named_formula("formula", &self.expression, has_plain_form),
             has_position => self.expression.has_position(),
             lanes => if self.has_quads { QUAD } else { 1 },
+            items => self.items(),
             rank => self.rank,
             threads => THREADS,
         };
@@ -212,16 +225,17 @@ impl Job<'_> {
             .iter()
             .map(|place| place.width)
             .sum();
+        let kernel = Map {
+            expression: *expression,
+            accesses,
+            has_quads,
+            rank,
+        };
         Launch {
-            kernel: Kernel::Map(Map {
-                expression: *expression,
-                accesses,
-                has_quads,
-                rank,
-            }),
+            kernel: Kernel::Map(kernel),
             bindings: &bindings,
             params,
-            groups: slots.div_ceil(THREADS),
+            groups: slots.div_ceil(THREADS * kernel.items()),
             cost: elements * u64::from(bytes + expression.operations() / 16),
         }
         .plan(planner)

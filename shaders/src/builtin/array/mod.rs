@@ -1,7 +1,9 @@
 //! The kernels under the Array API: elementwise formulas, reductions, gathers and sorting.
 
+pub(super) mod each;
 pub(super) mod elementwise;
 mod formula;
+pub mod fused;
 pub(super) mod indexed;
 pub(super) mod reduce;
 pub(super) mod sort;

@@ -72,6 +72,18 @@ impl Pass {
     }
 }
 
+/// The functions that combine two of `item` by `op`, and that give the identity.
+pub(super) fn combination(op: ScanOp, item: DType) -> [String; 2] {
+    let (combine, identity) = match op {
+        ScanOp::Sum if item == DType::F32 => ("quick_add", "zero"),
+        ScanOp::Sum => ("add", "zero"),
+        ScanOp::Product => ("multiply", "one"),
+        ScanOp::Min => ("minimum", "highest"),
+        ScanOp::Max => ("maximum", "lowest"),
+    };
+    [combine, identity].map(|name| format!("{name}_{item}"))
+}
+
 /// A specialisation of `array/reduce.wgsl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::builtin) struct Fold {
@@ -91,21 +103,15 @@ impl Fold {
             },
             item,
         ) = (self.pass, self.pass.item());
-        let (combine, identity) = match op {
-            ScanOp::Sum if item == DType::F32 => ("quick_add", "zero"),
-            ScanOp::Sum => ("add", "zero"),
-            ScanOp::Product => ("multiply", "one"),
-            ScanOp::Min => ("minimum", "highest"),
-            ScanOp::Max => ("maximum", "lowest"),
-        };
+        let [combine, identity] = combination(op, item);
         let dtypes = std::iter::once(dtype).chain(expression.input_dtypes());
         let context = context! {
             widths => dtypes.map(DType::size).collect::<Vec<_>>(),
             dtype => dtype.name(),
             item => item.name(),
             item_type => value_type(item),
-            combine => format!("{combine}_{item}"),
-            identity => format!("{identity}_{item}"),
+            combine,
+            identity,
             formula => formula(&expression),
             has_position => expression.has_position(),
             across_rank => self.across_rank,

@@ -28,6 +28,8 @@ pub struct Sort<V> {
     pub dst: V,
     /// Where in its row each came from, as `U32`.
     pub indices: Option<V>,
+    /// A word for each element, which goes to `indices` in place of its index.
+    pub payload: Option<V>,
 }
 
 impl<V> Sort<V> {
@@ -37,6 +39,7 @@ impl<V> Sort<V> {
             dtype: self.dtype,
             descending: self.descending,
             src: f(&self.src),
+            payload: self.payload.as_ref().map(&mut f),
             dst: f(&self.dst),
             indices: self.indices.as_ref().map(f),
         }
@@ -78,7 +81,7 @@ impl Order {
         let context = context! {
             size => self.dtype.size(),
             is_float => self.dtype.is_float(),
-            is_signed => self.dtype.is_signed(),
+            is_signed => self.dtype.is_signed_integer(),
             has_indices => self.has_indices,
             teams_are_subgroups => teams_are_subgroups(target),
             threads => if self.stage == Stage::Short { THREADS } else { threads.into() },
@@ -110,6 +113,7 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
         src,
         dst,
         indices,
+        payload,
     } = operation;
     let (rows, len, has_indices) = (src.shape[0], src.shape[1], indices.is_some());
     let side = |planner: &Planner<'_>, values: &View, indices: Option<&View>| {
@@ -120,7 +124,7 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
         })
     };
     let (mut from, result) = (
-        side(planner, src, None)?,
+        side(planner, src, payload.as_ref())?,
         side(planner, dst, indices.as_ref())?,
     );
     let tiles = len.div_ceil(tuning::of(planner.target).sort.span());
@@ -140,7 +144,8 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
             tiles as u32,
             8 * byte as u32,
         ]);
-        params.extend([if *descending { u32::MAX } else { 0 }]);
+        let flip = if *descending { u32::MAX } else { 0 };
+        params.extend([flip, u32::from(byte > 0 || payload.is_some())]);
         let is_short = stage == Stage::Short;
         Launch {
             kernel: Kernel::Order(Order {
@@ -159,7 +164,7 @@ pub fn sort(planner: &mut Planner<'_>, operation: &Sort<View>) -> Result<(), Pla
         }
         .plan(planner)
     };
-    if len <= SHORT_ROW {
+    if len <= SHORT_ROW && payload.is_none() {
         let bindings = [
             result.values.binding,
             to_read(from.values),

@@ -4,7 +4,7 @@ use minijinja::context;
 
 use super::{A, B, K, M, N, Product, operands_context};
 use crate::builtin::lanes::{Lanes, Walk};
-use crate::builtin::launch::{Launch, Params, Rank};
+use crate::builtin::launch::{Launch, Rank};
 use crate::builtin::nest::{Axes, Nest, count};
 use crate::builtin::tuning::{self, Block};
 use crate::builtin::{Kernel, template};
@@ -22,6 +22,7 @@ pub(in crate::builtin) enum Inputs {
 pub(in crate::builtin) struct Dot {
     pub dtype: DType,
     pub inputs: Inputs,
+    pub has_bias: bool,
     pub rank: Rank,
     pub block: Block,
 }
@@ -31,6 +32,8 @@ impl Dot {
         let context = context! {
             inputs => ["a", "b"][..self.inputs as usize].to_vec(),
             is_vector => false,
+            stores_vectors => false,
+            has_bias => self.has_bias,
             rank => self.rank.axes(),
             threads => self.block.threads,
             items => self.block.items,
@@ -84,6 +87,7 @@ pub(super) fn launch(
     let kernel = Dot {
         dtype: product.dtype,
         inputs,
+        has_bias: product.bias.is_some(),
         rank: Rank::of(&axes),
         block: tuning::of(planner.target).dot,
     };
@@ -106,10 +110,11 @@ pub(super) fn launch(
         lanes_adjacent,
         product.accumulates.into(),
     ];
+    let (bindings, params) = product.arguments(&windows[..1 + inputs as usize], &fields);
     Launch {
         kernel: Kernel::Dot(kernel),
-        bindings: &windows.map(|window| window.binding)[..1 + inputs as usize],
-        params: Params::new(&fields).axes(&axes, kernel.rank),
+        bindings: &bindings,
+        params: params.axes(&axes, kernel.rank),
         groups: results.div_ceil(lanes.teams) * product.chunks(),
         cost: results * (k.len + 1) * product.dtype.size().max(4) as u64,
     }

@@ -2,17 +2,20 @@
 //!
 //! In the nests here the axes are n, m, k and then the batch, and the operands `dst`, `a` and `b`.
 
+pub(super) mod cooperative;
 pub(super) mod dot;
 mod shape;
 pub(super) mod tiled;
 
 use minijinja::{Value, context};
+use smallvec::SmallVec;
 
 use super::copy::{copy, strided};
 use super::fill::fill;
+use super::launch::Params;
 use super::nest::{Axis, Nest, Place, Window, count};
 use super::overlap::{access_bytes, disjoint, scratch_like};
-use crate::{Aspect, DType, Memory, PlanError, Planner, Target, View};
+use crate::{Aspect, Binding, DType, Memory, PlanError, Planner, Target, View};
 use shape::{Form, Method};
 
 /// More than any buffer holds: only broadcast inputs come near it.
@@ -35,6 +38,17 @@ pub fn matmul(
     b: &View,
     dtype: DType,
 ) -> Result<(), PlanError> {
+    biased_matmul(planner, [dst, a, b], dtype, None)
+}
+
+/// As [`matmul`]. A `bias` is a contiguous row of the sum type that fits one binding, to be added
+/// to each row of `dst`; then `dst` is contiguous, and no operand is empty.
+pub(super) fn biased_matmul(
+    planner: &mut Planner<'_>,
+    [dst, a, b]: [&View; 3],
+    dtype: DType,
+    bias: Option<&View>,
+) -> Result<(), PlanError> {
     check(planner.target, dtype)?;
     if dst.shape.contains(&0) || a.shape.contains(&0) {
         return fill(planner, dst, [0; 16]);
@@ -45,12 +59,21 @@ pub fn matmul(
         )));
     }
     let dtype = dtype.unsigned();
+    let has_matrices = dtype == DType::F16 && !cooperative::tiles(planner.target).is_empty();
+    let copies = match has_matrices {
+        true => Some(cooperative::in_units(planner, [a, b])?),
+        false => None,
+    };
+    let [a, b] = copies.as_ref().map_or([a, b], <[_; 2]>::each_ref);
     let is_apart = |input| disjoint(dst, input, access_bytes(dst));
-    if dst.width >= 4 && is_apart(a) && is_apart(b) {
-        return multiply(planner, dst, a, b, dtype);
+    if (dst.width >= 4 || has_matrices && rounds_as_it_stores(planner, [dst, a, b]))
+        && is_apart(a)
+        && is_apart(b)
+    {
+        return multiply(planner, [dst, a, b], dtype, bias);
     }
     let mut sums = scratch_like(planner, dst, sum_type(dtype).size() as u32);
-    multiply(planner, &sums, a, b, dtype)?;
+    multiply(planner, [&sums, a, b], dtype, bias)?;
     if dtype == DType::F16 {
         let round = &mut |planner: &mut Planner<'_>, piece: &_| {
             strided::copy(planner, piece, strided::Source::Rounded)
@@ -94,14 +117,7 @@ fn operands_context(dtype: DType) -> Value {
     context! { item => sum_type(dtype).name(), width => dtype.size(), is_half => dtype == DType::F16 }
 }
 
-/// Multiplies into a destination that has the sum type and is apart from the inputs.
-fn multiply(
-    planner: &mut Planner<'_>,
-    dst: &View,
-    a: &View,
-    b: &View,
-    dtype: DType,
-) -> Result<(), PlanError> {
+fn nest_of([dst, a, b]: [&View; 3]) -> Nest<3> {
     let (row, column) = (dst.shape.len() - 2, dst.shape.len() - 1);
     let n = Axis::new(
         dst.shape[column],
@@ -119,7 +135,32 @@ fn multiply(
             .iter_mut()
             .for_each(|axis| axis.strides.swap(A, B));
     }
+    nest
+}
 
+/// Whether a product of `f16` is one launch on cooperative matrices, which then needs no scratch.
+fn rounds_as_it_stores(planner: &Planner<'_>, views: [&View; 3]) -> bool {
+    let nest = nest_of(views);
+    nest.fits(planner) && tiled::has_vectors(&nest, DST, N) && {
+        let form = shape::choose(planner.target, &nest, DType::F16);
+        matches!(form.method, Method::Cooperative(_)) && form.chunk_len >= nest.axes[K].len
+    }
+}
+
+/// Multiplies into a destination that is apart from the inputs, and has the sum type unless the
+/// product [`rounds_as_it_stores`].
+fn multiply(
+    planner: &mut Planner<'_>,
+    [dst, a, b]: [&View; 3],
+    dtype: DType,
+    bias: Option<&View>,
+) -> Result<(), PlanError> {
+    let bias = bias.map(|bias| Bias {
+        window: Window::new(planner, Place::of(bias), bias.bounds(), false),
+        len: bias.count(),
+        dst_offset: dst.offset,
+    });
+    let nest = nest_of([dst, a, b]);
     let mut partials = None;
     nest.split(planner, &mut |planner, piece| {
         let form = shape::choose(planner.target, piece, dtype);
@@ -132,6 +173,7 @@ fn multiply(
                 &piece.slice(K, start..end),
                 dtype,
                 form,
+                bias,
                 &mut partials,
             )?;
             start = end;
@@ -146,10 +188,12 @@ fn multiply_stretch(
     nest: &Nest<3>,
     dtype: DType,
     form: Form,
+    bias: Option<Bias>,
     partials: &mut Option<Memory>,
 ) -> Result<(), PlanError> {
     let launch = |planner: &mut Planner<'_>, product: &Product<'_>| match form.method {
         Method::Tiled(tile) => tiled::launch(planner, product, tile),
+        Method::Cooperative(tile) => cooperative::launch(planner, product, tile),
         Method::Dot(lanes) => dot::launch(planner, product, lanes, dot::Inputs::Two),
     };
     let accumulates = nest.axes[K].start > 0;
@@ -162,6 +206,7 @@ fn multiply_stretch(
                 dtype,
                 chunk_len: form.chunk_len,
                 accumulates,
+                bias,
             },
         );
     }
@@ -189,6 +234,7 @@ fn multiply_stretch(
             dtype,
             chunk_len: form.chunk_len,
             accumulates: false,
+            bias: None,
         },
     )?;
     let lanes = dot::lanes(planner.target, &sum);
@@ -197,8 +243,18 @@ fn multiply_stretch(
         dtype: sum_type(dtype),
         chunk_len: chunks,
         accumulates,
+        bias,
     };
     dot::launch(planner, &sum, lanes, dot::Inputs::One)
+}
+
+/// A row that is added to each row of a contiguous result.
+#[derive(Clone, Copy)]
+struct Bias {
+    window: Window,
+    len: u64,
+    /// Where the whole result starts, in bytes.
+    dst_offset: u64,
 }
 
 /// The work of one launch.
@@ -209,9 +265,25 @@ struct Product<'a> {
     chunk_len: u64,
     /// Whether the results are added to `dst`.
     accumulates: bool,
+    /// It counts unless the product accumulates.
+    bias: Option<Bias>,
 }
 
 impl Product<'_> {
+    /// The bindings of `windows` and the parameters `fields`, each followed by those of the bias.
+    fn arguments(&self, windows: &[Window], fields: &[u32]) -> (SmallVec<[Binding; 4]>, Params) {
+        let mut bindings: SmallVec<_> = windows.iter().map(|window| window.binding).collect();
+        let mut params = Params::new(fields);
+        if let Some(bias) = self.bias {
+            let start = windows[DST].binding.offset as i64 - bias.dst_offset as i64;
+            let phase =
+                (start / i64::from(self.nest.places[DST].width)).rem_euclid(bias.len as i64);
+            bindings.push(bias.window.binding);
+            params.extend([bias.window.origin, bias.len as u32, phase as u32]);
+        }
+        (bindings, params)
+    }
+
     fn chunks(&self) -> u64 {
         self.nest.axes[K].len.div_ceil(self.chunk_len)
     }

@@ -1,6 +1,6 @@
 //! Chooses the kernel, the tile and the cutting of k for a product's shape.
 
-use super::{BATCH, DST, K, M, N, dot, tiled};
+use super::{BATCH, DST, K, M, N, cooperative, dot, tiled};
 use crate::builtin::lanes::Lanes;
 use crate::builtin::launch::Rank;
 use crate::builtin::nest::{Nest, count};
@@ -17,6 +17,7 @@ const MAX_WASTE: u64 = 12;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
     Tiled(Tile),
+    Cooperative(Tile),
     Dot(Lanes),
 }
 
@@ -58,12 +59,26 @@ pub(super) fn choose(target: &Target, nest: &Nest<3>, dtype: DType) -> Form {
     if padded >= MAX_WASTE * m * n * depth {
         return dot_form(tuning, shape, dot::lanes(target, nest));
     }
+    if dtype == DType::F16 && cooperative::takes(target, nest) {
+        let tiles = cooperative::tiles(target);
+        return fastest_tiled_form(tuning, tiles, Method::Cooperative, shape);
+    }
     let tiles = tiled::tiles(tuning, dtype, Rank::of(&nest.axes[BATCH..]));
-    fastest_tiled_form(tuning, tiles, shape)
+    fastest_tiled_form(tuning, tiles, Method::Tiled, shape)
 }
 
 /// Tries each tile with k in 1, 2, 4, ... chunks, until the device is full several times over.
-fn fastest_tiled_form(tuning: &Tuning, tiles: &[RatedTile], shape: Shape) -> Form {
+fn fastest_tiled_form(
+    tuning: &Tuning,
+    tiles: &[RatedTile],
+    method: fn(Tile) -> Method,
+    shape: Shape,
+) -> Form {
+    // On matrices a step is much shorter, and a split also costs the dispatch that rounds its sums.
+    let (overhead_steps, split_time) = match method(tiles[0].tile) {
+        Method::Cooperative(_) => (8 * tuning.tile_overhead_steps, 2 * tuning.split_time),
+        _ => (tuning.tile_overhead_steps, tuning.split_time),
+    };
     let mut best = (u64::MAX, tiles[0].tile, 1);
     for &RatedTile {
         tile,
@@ -76,10 +91,10 @@ fn fastest_tiled_form(tuning: &Tuning, tiles: &[RatedTile], shape: Shape) -> For
         loop {
             let per_core = (groups * chunks).div_ceil(tuning.cores);
             let step_time = (per_core * shared_time).max(lone_time);
-            let steps = shape.k.div_ceil(chunks) + tuning.tile_overhead_steps;
+            let steps = shape.k.div_ceil(chunks) + overhead_steps;
             let partials = chunks * shape.m * shape.n * shape.batch;
             let sum_time = if chunks > 1 {
-                tuning.split_time + partials / tuning.partials_per_ns
+                split_time + partials / tuning.partials_per_ns
             } else {
                 0
             };
@@ -88,7 +103,7 @@ fn fastest_tiled_form(tuning: &Tuning, tiles: &[RatedTile], shape: Shape) -> For
                 best = (time, tile, chunks);
             }
             chunks *= 2;
-            if per_core >= 8 || chunks > shape.max_chunks || steps * step_time < tuning.split_time {
+            if per_core >= 8 || chunks > shape.max_chunks || steps * step_time < split_time {
                 break;
             }
         }
@@ -96,7 +111,7 @@ fn fastest_tiled_form(tuning: &Tuning, tiles: &[RatedTile], shape: Shape) -> For
     let (_, tile, chunks) = best;
     let chunk_len = chunk_len(shape.k, chunks, MAX_DEPTH, tile.depth.into());
     Form {
-        method: Method::Tiled(tile),
+        method: method(tile),
         chunks,
         chunk_len,
     }

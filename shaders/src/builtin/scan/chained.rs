@@ -42,7 +42,7 @@ impl Chained {
             has_seeds => self.has_seeds,
             loads_vectors => self.loads_vectors,
             stores_vectors => self.stores_vectors,
-            is_one_word => is_one_word(target, self.element),
+            has_wide_atomics => is_one_word(target, self.element),
             rank => self.rank.axes(),
             threads => self.block().threads,
             items => self.block().items,
@@ -69,7 +69,7 @@ impl Reset {
     pub fn source(self, target: &Target) -> Result<String, PlanError> {
         let context = context! {
             has_seeds => self.seeds.is_some(),
-            is_one_word => is_one_word(target, self.element),
+            has_wide_atomics => is_one_word(target, self.element),
             rank => self.seeds.map_or(0, Rank::axes),
             slot_bytes => tuning::of(target).scan_chain.slot_bytes,
             threads => RESET_THREADS,
@@ -94,8 +94,11 @@ pub(in crate::builtin) fn can_run(target: &Target, element: Element) -> bool {
 /// Whether this form applies, and beats the portable one with its `layout`.
 pub(super) fn suits(target: &Target, nest: &Nest<3>, pass: Pass, layout: Layout) -> bool {
     let tile = 4 * tuning::of(target).scan_chain.block.span();
+    // How far a tile looks back depends on timing, and with it the order of the operations.
+    let needs_fixed_order = target.deterministic && pass.element.rounds();
     // The fallback reads tiles that their owners may already have written, so not in place.
     !pass.in_place
+        && !needs_fixed_order
         && can_run(target, pass.element)
         && layout.lanes.adjacent
         && nest.axes[0].len > if layout.chunks > 1 { tile } else { 4 * tile }

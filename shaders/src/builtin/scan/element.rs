@@ -46,6 +46,11 @@ impl Element {
         self.width().max(4)
     }
 
+    /// Whether the result depends on how the operations are grouped.
+    pub fn rounds(self) -> bool {
+        self.item().dtype.is_float()
+    }
+
     pub fn is_f64_arithmetic(self) -> bool {
         self.item().dtype == DType::F64
     }
@@ -64,6 +69,8 @@ impl Element {
     pub fn context(self) -> Value {
         let item = self.item().dtype;
         context! {
+            family => "scan",
+            words => self.item_width() / 4,
             width => self.width(),
             is_float => self.dtype.is_float(),
             is_signed => self.dtype != self.dtype.unsigned(),

@@ -8,8 +8,13 @@ use super::builtin_of;
 use crate::scalar::carrier;
 use crate::{
     Aspect, Binary, Builtin, DType, Elementwise, Expression, Extent, Indexed, Leaf, Memory,
-    Planner, Reduce, ScanOp, Sort, Step, Target, View, elementwise, indexed, reduce, sort,
+    Planner, Reduce, ScanOp, Sort, Step, Target, View, each, elementwise, indexed, reduce, sort,
 };
+
+const EXTENTS: [Extent; 3] = [Extent {
+    len: 1 << 24,
+    segment: 1 << 24,
+}; 3];
 
 fn dense(buffer: u32, dtype: DType, shape: &[u64]) -> View {
     View::contiguous(Memory::Operand(buffer), 0, dtype.size() as u32, shape)
@@ -52,6 +57,43 @@ fn formulas(planner: &mut Planner<'_>, dtype: DType, len: u64) {
         },
     )
     .unwrap();
+}
+
+/// Sums in place of every kind of input, for sets of operands that lie `apart` bytes apart.
+fn sums_in_place(sets: u64, apart: u64) -> Vec<Elementwise<View>> {
+    let mut expression = Expression::default();
+    (0..4).fold(expression.input(DType::F32), |sum, _| {
+        let input = expression.input(DType::F32);
+        expression.push(Step::Binary(Binary::Add, sum, input), DType::F32)
+    });
+    let operation = |set: u64| {
+        let view = |buffer| View::contiguous(Memory::Operand(buffer), set * apart, 4, &[1500]);
+        let views = [view(0), view(1), with_strides(view(2), &[0])].map(Leaf::View);
+        let scalars = [[7; 16], [set as u8; 16]].map(Leaf::Scalar);
+        Elementwise {
+            expression,
+            inputs: views.into_iter().chain(scalars).collect(),
+            dst: view(0),
+        }
+    };
+    (0..sets).map(operation).collect()
+}
+
+#[test]
+fn sets_share_a_dispatch_within_the_limit_on_bindings_unless_they_overlap() {
+    let dispatches = |max_bindings, apart| {
+        let target = Target {
+            max_bindings,
+            ..Target::baseline()
+        };
+        let mut planner = Planner::new(&target, &EXTENTS, 1 << 30);
+        each(&mut planner, &sums_in_place(11, apart)).unwrap();
+        let bindings = planner.plan.dispatches.iter().map(|one| one.bindings.len());
+        bindings.collect::<Vec<_>>()
+    };
+    assert_eq!(dispatches(1000, 6000), [24, 9]);
+    assert_eq!(dispatches(8, 6000), [6, 6, 6, 6, 6, 3]);
+    assert_eq!(dispatches(1000, 5996), [3; 11]);
 }
 
 fn reductions(planner: &mut Planner<'_>, dtype: DType) {
@@ -126,6 +168,7 @@ fn sorts(planner: &mut Planner<'_>, dtype: DType) {
                 src,
                 dst,
                 indices,
+                payload: None,
             },
         )
         .unwrap();
@@ -133,11 +176,8 @@ fn sorts(planner: &mut Planner<'_>, dtype: DType) {
 }
 
 pub(super) fn samples(target: &Target) -> HashSet<Builtin> {
-    let extents = [Extent {
-        len: 1 << 24,
-        segment: 1 << 24,
-    }; 3];
-    let mut planner = Planner::new(target, &extents, 1 << 30);
+    let mut planner = Planner::new(target, &EXTENTS, 1 << 30);
+    each(&mut planner, &sums_in_place(2, 8192)).unwrap();
     let is_usable = |dtype: &DType| !dtype.needs_fp64() || target.aspects.has(Aspect::Fp64);
     for dtype in DType::ALL.iter().copied().filter(is_usable) {
         formulas(&mut planner, dtype, 5);

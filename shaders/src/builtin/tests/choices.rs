@@ -1,6 +1,7 @@
 //! Common cases get the kernels that are meant for them.
 
 use super::{builtin_of, nvidia};
+use crate::network::{self, Layer, Network, Slide};
 use crate::{
     Aspect, DType, Extent, Memory, Plan, PlanError, Planner, ScanOp, ScanSpec, Target, Vendor,
     View, copy, fill, matmul, scan,
@@ -208,6 +209,57 @@ fn products_take_the_form_of_their_shape() {
     let square = |buffer| transposed(words(buffer, &[2048, 2048]));
     let plan = plan(|planner| matmul(planner, &square(0), &square(1), &square(2), DType::F32));
     assert_eq!((names(&plan), plan.scratch.len()), (vec!["matmul"], 0));
+}
+
+#[test]
+fn only_halves_go_to_the_matrix_units() {
+    let names = |target: &Target, [m, n, k]: [u64; 3]| {
+        let [dst, a, b] = [(0, [m, n]), (1, [m, k]), (2, [k, n])]
+            .map(|(buffer, shape)| View::contiguous(Memory::Operand(buffer), 0, 2, &shape));
+        names(&try_plan(target, |planner| matmul(planner, &dst, &a, &b, DType::F16)).unwrap())
+    };
+    let (ours, copy) = ("matmul_cooperative", "copy_strided");
+    assert_eq!(names(&nvidia(), [4096; 3]), [ours]);
+    assert_eq!(names(&nvidia(), [4097; 3]), [copy, copy, ours, copy]);
+    assert_eq!(
+        names(&nvidia(), [64, 64, 65536]),
+        [ours, "matmul_sum", copy]
+    );
+    assert_eq!(names(&nvidia(), [33; 3]), ["matmul", copy]);
+    let unmeasured = Target {
+        vendor: Vendor::Amd,
+        ..nvidia()
+    };
+    assert_eq!(names(&unmeasured, [1024; 3]), ["matmul", copy]);
+}
+
+#[test]
+fn only_large_convolutions_of_halves_go_to_the_matrix_units() {
+    let names = |dtype: DType, [batch, channels, side]: [u64; 3]| {
+        let image = [batch, 1, channels, side, side];
+        let operand = |(buffer, shape): (u32, [u64; 5])| {
+            let view = View::contiguous(Memory::Operand(buffer), 0, dtype.size() as u32, &shape);
+            Some((view, dtype))
+        };
+        let shapes = [image, image, [1, channels, channels, 3, 3]];
+        let slide = Slide {
+            start: -1,
+            stride: 1,
+            dilation: 1,
+        };
+        let operation = Network {
+            layer: Layer::Correlate([slide; 2][..].into()),
+            operands: (0..).zip(shapes).map(operand).chain([None]).collect(),
+            outputs: 1,
+        };
+        names(&plan(|planner| network::plan(planner, &operation)))
+    };
+    let (units, ours) = ("convolution_units", "convolution_cooperative");
+    assert_eq!(names(DType::F16, [32, 64, 56]), [units, units, ours]);
+    assert_eq!(names(DType::F16, [1, 16, 16]), ["convolution"]);
+    for dtype in [DType::F32, DType::BF16] {
+        assert_eq!(names(dtype, [32, 64, 56]), ["convolution"]);
+    }
 }
 
 #[test]

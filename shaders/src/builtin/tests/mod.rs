@@ -4,6 +4,7 @@ mod arrays;
 mod choices;
 mod limits;
 mod translation;
+mod tuning;
 mod variants;
 
 use super::Builtin;
@@ -22,6 +23,7 @@ fn nvidia() -> Target {
         vendor: Vendor::Nvidia,
         aspects: Aspect::ALL.iter().copied().collect(),
         has_subgroup_barrier: true,
+        matrix_side: 16,
         min_subgroup_size: 32,
         max_subgroup_size: 32,
         max_invocations: 1024,
@@ -54,6 +56,6 @@ fn targets() -> [Target; 4] {
 fn builtin_of(dispatch: &Dispatch) -> Builtin {
     match dispatch.shader {
         Shader::Builtin(builtin) => builtin,
-        Shader::Custom(_) => panic!("a built-in planner chose a user's kernel"),
+        _ => panic!("a plain planner chose {}", dispatch.shader.name()),
     }
 }

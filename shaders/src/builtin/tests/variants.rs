@@ -7,6 +7,7 @@ use crate::builtin::copy::dense::{self, Dense};
 use crate::builtin::copy::strided::{self, Strided};
 use crate::builtin::copy::transpose::Transpose;
 use crate::builtin::launch::Rank;
+use crate::builtin::matmul::cooperative::{self, Cooperative, Results};
 use crate::builtin::matmul::dot::{Dot, Inputs};
 use crate::builtin::matmul::tiled::{self, Tiled};
 use crate::builtin::scan::chained::{self, Chained, Reset};
@@ -16,6 +17,7 @@ use crate::builtin::{Builtin, Kernel, matmul, tuning};
 use crate::{DType, Target};
 
 const RANKS: [Rank; 3] = [Rank::Zero, Rank::Low, Rank::High];
+const LAYOUTS: [[bool; 2]; 4] = [[false, false], [false, true], [true, false], [true, true]];
 
 pub(super) fn all(target: &Target) -> HashSet<Builtin> {
     let mut kernels = Vec::new();
@@ -119,18 +121,36 @@ fn products(target: &Target, dtype: DType, rank: Rank, kernels: &mut Vec<Kernel>
         kernels.push(Kernel::Dot(Dot {
             dtype,
             inputs,
+            has_bias: false,
             rank,
             block: tuning.dot,
         }));
     }
+    let has_matrices = dtype == DType::F16 && rank != Rank::High;
+    for rated in cooperative::tiles(target).iter().filter(|_| has_matrices) {
+        for results in [Results::Halves, Results::VectorsOfSums, Results::Sums] {
+            kernels.extend(LAYOUTS.map(|is_along_k| {
+                Kernel::Cooperative(Cooperative {
+                    tile: rated.tile,
+                    is_along_k,
+                    results,
+                    has_bias: false,
+                    rank,
+                })
+            }));
+        }
+    }
     for rated in tiled::tiles(tuning, dtype, rank) {
-        for is_vector in choices(tiled::is_tuned(dtype)) {
-            for is_along_k in [[false, false], [false, true], [true, false], [true, true]] {
+        let forms = [(false, false), (true, false), (true, true)];
+        for &(is_vector, stores_vectors) in &forms[..if tiled::is_tuned(dtype) { 3 } else { 1 }] {
+            for is_along_k in LAYOUTS {
                 kernels.push(Kernel::Tiled(Tiled {
                     dtype,
                     tile: rated.tile,
                     is_along_k,
+                    has_bias: false,
                     is_vector,
+                    stores_vectors,
                     rank,
                 }));
             }
