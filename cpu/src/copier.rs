@@ -8,7 +8,7 @@ const PART: usize = 512 << 10;
 const MAX_THREADS: usize = 8;
 
 /// Copies bytes. One thread alone is several times slower than a GPU's link to the host.
-pub struct Copier(Pool);
+pub struct Copier(pub(crate) Pool);
 
 struct Destination(*mut u8);
 

@@ -204,9 +204,6 @@ impl fmt::Debug for Engine {
 
 /// Turns a fault of ours into an error.
 pub(crate) fn contain<T>(job: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    panic::catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(Error::Internal(text.unwrap_or("a panic").into()))
-    })
+    panic::catch_unwind(AssertUnwindSafe(job))
+        .unwrap_or_else(|panic| Err(Error::Internal(wycl_thread::panic_text(&*panic).into())))
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `wycl` and makes no promise of stability of its own.
 
+pub mod byte_offset;
 mod compile;
 mod copier;
 mod engine;

@@ -7,14 +7,16 @@ use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
+
+use wycl_thread::{Builder, JoinHandle};
 
 type Work<'a> = &'a (dyn Fn() + Sync);
 
 pub(crate) struct Pool {
     threads: OnceLock<usize>,
     max_threads: usize,
-    workers: OnceLock<Vec<JoinHandle<()>>>,
+    workers: OnceLock<Vec<JoinHandle>>,
     shared: Arc<Shared>,
 }
 
@@ -108,7 +110,7 @@ impl Pool {
     fn start_workers(&self) {
         let spawn = |index| {
             let shared = Arc::clone(&self.shared);
-            let builder = thread::Builder::new().name(format!("wycl-cpu-{index}"));
+            let builder = Builder::new(format!("wycl-cpu-{index}"));
             // A system that is out of threads leaves more of each job to its owner.
             builder.spawn(move || shared.serve()).ok()
         };
@@ -123,7 +125,7 @@ impl Drop for Pool {
         self.shared.job_posted.notify_all();
         for worker in self.workers.take().into_iter().flatten() {
             // Workers pass their panics to the owner of the job.
-            let _ = worker.join();
+            worker.join();
         }
     }
 }

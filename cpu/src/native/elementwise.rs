@@ -16,7 +16,7 @@ const OPERANDS: usize = Expression::MAX_VIEWS + 1;
 /// The elements in a strip.
 pub(super) const STRIP: usize = 512;
 /// The nodes that have room for a strip.
-const MAX_NODES: usize = 8;
+const MAX_NODES: usize = 16;
 
 #[repr(align(64))]
 pub(super) struct Room([MaybeUninit<[u64; STRIP]>; MAX_NODES]);

@@ -130,6 +130,7 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         Unary::IsFinite => strip!(|x: T| x.is_finite()),
         _ => None,
     });
+    const IS_MINGW: bool = cfg!(all(windows, target_env = "gnu"));
     let vectorised = match (function, dtype) {
         (Unary::Exp, DType::F32) => strip!(|x: f32| exponential::exp(x)),
         (Unary::Exp2, DType::F32) => strip!(|x: f32| exponential::exp2(x)),
@@ -140,6 +141,10 @@ fn unary(function: Unary, dtype: DType) -> Option<Strip> {
         (Unary::Sin, DType::F64) => strip!(|x: f64| libm::sin(x)),
         (Unary::Cos, DType::F64) => strip!(|x: f64| libm::cos(x)),
         (Unary::Tan, DType::F64) => strip!(|x: f64| libm::tan(x)),
+        // MinGW's have no correct digit there.
+        (Unary::Sin, DType::F32) if IS_MINGW => strip!(|x: f32| libm::sinf(x)),
+        (Unary::Cos, DType::F32) if IS_MINGW => strip!(|x: f32| libm::cosf(x)),
+        (Unary::Tan, DType::F32) if IS_MINGW => strip!(|x: f32| libm::tanf(x)),
         (Unary::Acosh, DType::F64) => {
             strip!(|x: f64| if x < 1.0 { f64::NAN } else { libm::acosh(x) })
         }
