@@ -1,19 +1,27 @@
-//! Hooks for testing programs that use wycl, and wycl itself.
+//! Hooks for testing programs that use wycl.
 //!
 //! The edges of a command are in [`Event::wait_list`](crate::Event::wait_list).
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use wycl_shaders::Aspect;
+use wycl_shaders::{Aspect, Knob};
 
 use crate::backend::Restrictions;
+use crate::backend::guard::Guard;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Result, ensure, error};
 use crate::process::Process;
-#[doc(hidden)]
-pub use crate::schedule::Hazard;
 
 /// Makes another device on the same hardware, with its own memory and counters, and as weak as asked.
+///
+/// ```
+/// use wycl::testing::LogicalDevice;
+/// use wycl::{Aspect, DType, Device};
+///
+/// let weak = LogicalDevice::like(&Device::select_default()?).without(&[Aspect::Fp64]).build();
+/// assert!(!weak.supports(DType::F64));
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct LogicalDevice {
@@ -49,9 +57,27 @@ impl LogicalDevice {
 
     /// Makes every `period`th tile of a scan withhold its result, as if it were never scheduled,
     /// which forces the others to fall back.
-    pub fn withhold_scan_tiles(mut self, period: u32) -> Self {
+    pub(crate) fn withhold_scan_tiles(mut self, period: u32) -> Self {
         self.restrictions.withhold_scan_tiles = period;
         self
+    }
+
+    /// Makes submitted work prove that it ran, as it always does on Metal.
+    pub(crate) fn with_sentinel(mut self) -> Self {
+        self.restrictions.wants_sentinel = true;
+        self
+    }
+
+    /// One for each variant that `wycl tune` can choose for the kernel or setting `name`.
+    pub(crate) fn variants(&self, name: &str) -> Vec<(String, Self)> {
+        let knob = Knob::named(name).expect("it is a name that `wycl tune` knows");
+        let variants = knob.variants(self.base.target()).into_iter();
+        let with = |variant: String| {
+            let mut device = self.clone();
+            device.restrictions.choices = Some(vec![(knob, variant.clone())]);
+            (variant, device)
+        };
+        variants.map(with).collect()
     }
 
     /// The device. It is closed when the last thing that uses it is dropped.
@@ -76,6 +102,12 @@ pub struct Counters {
     pub driver_allocations: u64,
     /// The buffers that have memory on it now. The CPU device uses the host's and has none.
     pub live_allocations: u64,
+    /// The buffers that were moved to the host to make room.
+    pub evictions: u64,
+    /// The times that changed data was copied to the host for recovery.
+    pub checkpoints: u64,
+    /// The times that it was opened again after a loss.
+    pub recoveries: u64,
 }
 
 /// The counters of `device`, which is opened if need be.
@@ -83,13 +115,65 @@ pub fn counters(device: &Device) -> Result<Counters> {
     let stream = device.stream()?;
     let counters = stream.backend.counters();
     let read = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
+    let of_gpu =
+        device.with_guard(|guard| Ok((guard.usage().activity, guard.live_allocations())))?;
+    let (activity, live_allocations) = of_gpu.unwrap_or_default();
     Ok(Counters {
         uploaded_bytes: read(&counters.uploaded_bytes),
         downloaded_bytes: read(&counters.downloaded_bytes),
         compilations: read(&counters.compilations),
-        submissions: read(&counters.submissions),
-        driver_allocations: read(&counters.driver_allocations),
-        live_allocations: read(&counters.live_allocations),
+        submissions: activity.submissions,
+        driver_allocations: activity.allocations,
+        live_allocations,
+        evictions: read(&counters.evictions),
+        checkpoints: read(&counters.checkpoints),
+        recoveries: read(&counters.recoveries),
+    })
+}
+
+fn inject(device: &Device, fault: impl FnOnce(&Guard) -> Result<()>) -> Result<()> {
+    device.with_guard(fault)?.ok_or_else(|| {
+        error!(
+            FeatureNotSupported,
+            "{device} has no driver that could fail; use a GPU or a software driver"
+        )
+    })
+}
+
+fn check_count(nth: u64) -> Result<u64> {
+    ensure!(nth > 0, Invalid, "the next one is number 1, not 0");
+    Ok(nth)
+}
+
+/// Loses `device` now, as a reset of its driver does. The CPU device cannot be lost.
+pub fn lose_device(device: &Device) -> Result<()> {
+    inject(device, |guard| {
+        guard.lose();
+        Ok(())
+    })
+}
+
+/// Loses `device` at its `nth` submission from now, counting from 1. Downloads, checkpoints and
+/// recoveries submit too. Several such losses can be due.
+pub fn fail_submission(device: &Device, nth: u64) -> Result<()> {
+    inject(device, |guard| {
+        check_count(nth).map(|nth| guard.faults().submissions.add(nth))
+    })
+}
+
+/// Makes the `nth` allocation from now on `device` fail, counting from 1, however much wycl frees.
+pub fn fail_allocation(device: &Device, nth: u64) -> Result<()> {
+    inject(device, |guard| {
+        check_count(nth).map(|nth| guard.faults().allocations.add(nth))
+    })
+}
+
+/// Withdraws the failures that are still due on `device`.
+pub fn cancel_failures(device: &Device) -> Result<()> {
+    inject(device, |guard| {
+        guard.faults().submissions.clear();
+        guard.faults().allocations.clear();
+        Ok(())
     })
 }
 
@@ -98,13 +182,4 @@ pub fn counters(device: &Device) -> Result<Counters> {
 /// waits or asks for a status. `None` turns it off.
 pub fn shuffle(seed: Option<u64>) {
     Process::current().engine.set_shuffle(seed);
-}
-
-/// Leaves out every edge of one kind, to prove that a test notices.
-///
-/// # Safety
-/// Commands and host accessors then race on their bytes.
-#[doc(hidden)]
-pub unsafe fn drop_edges(hazard: Option<Hazard>) {
-    Process::current().engine.set_dropped_hazard(hazard);
 }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use wycl_shaders::fused::Fused;
 use wycl_shaders::{Builtin, Shader, Target};
 
 use super::cache::Cache;
@@ -11,14 +12,25 @@ use crate::sync::lock;
 use crate::trace;
 
 /// naga and the drivers recurse over expressions, and the caller's stack may be small.
-const COMPILER_STACK: usize = 256 << 20;
+pub(super) const COMPILER_STACK: usize = 256 << 20;
 
-const PIPELINES_PER_GENERATION: usize = 1024;
+pub(super) const PIPELINES_PER_GENERATION: usize = 1024;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum ShaderId {
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum ShaderId {
     Builtin(Builtin),
+    Fused(Fused),
     Custom(u128),
+}
+
+impl ShaderId {
+    pub fn of(shader: &Shader) -> Self {
+        match shader {
+            Shader::Builtin(builtin) => Self::Builtin(*builtin),
+            Shader::Fused(fused) => Self::Fused(fused.clone()),
+            Shader::Custom(program) => Self::Custom(program.id()),
+        }
+    }
 }
 
 /// A shader, ready for a backend's compiler.
@@ -32,9 +44,9 @@ pub(super) struct Source<'a> {
 
 type Slot<P> = Arc<OnceLock<Result<Arc<P>>>>;
 
-/// The pipelines `P` of one device, by shader and by a backend's own `variant` of it.
+/// The pipelines `P` of one device.
 pub(super) struct Pipelines<P> {
-    slots: Mutex<Cache<(ShaderId, u64), Slot<P>>>,
+    slots: Mutex<Cache<ShaderId, Slot<P>>>,
 }
 
 impl<P: Send + Sync> Pipelines<P> {
@@ -48,27 +60,19 @@ impl<P: Send + Sync> Pipelines<P> {
     pub fn get(
         &self,
         shader: &Shader,
-        variant: u64,
-        (target, counters): (&Target, &Counters),
+        device: (&Target, &Counters),
         build: impl FnOnce(Source<'_>) -> Result<P> + Send,
     ) -> Result<Arc<P>> {
-        let id = match shader {
-            Shader::Builtin(builtin) => ShaderId::Builtin(*builtin),
-            Shader::Custom(program) => ShaderId::Custom(program.id()),
-        };
-        let key = (id, variant);
+        let key = ShaderId::of(shader);
         let slot = {
             let mut slots = lock(&self.slots);
             slots.get(&key).unwrap_or_else(|| {
                 let slot = Slot::default();
-                slots.insert(key, slot.clone());
+                slots.insert(key.clone(), slot.clone());
                 slot
             })
         };
-        let pipeline = slot.get_or_init(|| {
-            count(&counters.compilations, 1);
-            on_large_stack(|| with_source(shader, target, build).map(Arc::new))
-        });
+        let pipeline = slot.get_or_init(|| compile(shader, device, build).map(Arc::new));
         if pipeline.is_err() {
             // The cause may pass, as a lack of memory does.
             lock(&self.slots).retain(|other| *other != key);
@@ -77,51 +81,55 @@ impl<P: Send + Sync> Pipelines<P> {
     }
 }
 
+/// Hands `build` the module of `shader`, on a thread with a large stack.
+pub(super) fn compile<P: Send>(
+    shader: &Shader,
+    (target, counters): (&Target, &Counters),
+    build: impl FnOnce(Source<'_>) -> Result<P> + Send,
+) -> Result<P> {
+    count(&counters.compilations, 1);
+    on_large_stack(|| with_source(shader, target, build))
+}
+
 fn with_source<P>(
     shader: &Shader,
     target: &Target,
     build: impl FnOnce(Source<'_>) -> Result<P>,
 ) -> Result<P> {
-    let name = match shader {
-        Shader::Builtin(builtin) => builtin.name(),
-        Shader::Custom(program) => program.name(),
-    };
+    let name = shader.name();
     let _span = trace::span(trace::Kind::Compile, name);
-    match shader {
-        Shader::Builtin(builtin) => {
-            let text = &builtin.source(target).map_err(from_plan)?;
-            let module = wycl_shaders::scalar::parse(text).map_err(|error| {
-                error!(
-                    Runtime,
-                    "the built-in kernel {name} is wrong: {}",
-                    error.emit_to_string(text)
-                )
-            })?;
-            build(Source {
+    let text = match shader {
+        Shader::Builtin(builtin) => builtin.source(target),
+        Shader::Fused(fused) => fused.source(target),
+        Shader::Custom(program) => {
+            let (module, text) = (program.module(target).map_err(from_plan)?, program.source());
+            return build(Source {
                 module,
                 name,
                 text,
-                trusted: true,
-            })
-        }
-        Shader::Custom(program) => {
-            let module = program.module(target).map_err(from_plan)?;
-            build(Source {
-                module,
-                name,
-                text: program.source(),
                 trusted: false,
-            })
+            });
         }
-    }
+    };
+    let text = &text.map_err(from_plan)?;
+    let module = wycl_shaders::scalar::parse(text).map_err(|error| {
+        error!(
+            Runtime,
+            "the built-in kernel {name} is wrong: {}",
+            error.emit_to_string(text)
+        )
+    })?;
+    build(Source {
+        module,
+        name,
+        text,
+        trusted: true,
+    })
 }
 
-fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    std::thread::scope(|scope| {
-        let builder = std::thread::Builder::new().name("wycl compiler".into());
-        let thread = (builder.stack_size(COMPILER_STACK).spawn_scoped(scope, work))
-            .map_err(|cause| error!(Runtime, "cannot start a thread to compile on: {cause}"))?;
-        (thread.join())
-            .map_err(|panic| error!(Runtime, "the compiler failed: {}", panic_text(&*panic)))?
-    })
+pub(super) fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    (wycl_thread::Builder::new("wycl compiler").stack_size(COMPILER_STACK))
+        .run(work)
+        .map_err(|cause| error!(Runtime, "cannot start a thread to compile on: {cause}"))?
+        .map_err(|panic| error!(Runtime, "the compiler failed: {}", panic_text(&*panic)))?
 }

@@ -9,8 +9,8 @@ use wycl_shaders::{Dispatch, Extent, Memory, Plan, View};
 
 use super::compile::Pipelines;
 use super::{
-    Allocation, Backend, BackendKind, Batch, Counters, Description, DeviceType, Encoder, HostBytes,
-    Lowered, Profile, downcast,
+    Access, Allocation, Allocations, Backend, BackendKind, Batch, Counters, Description,
+    DeviceType, Encoder, HostBytes, Lowered, Profile, downcast,
 };
 use crate::error::{Error, ErrorCode, Result, ensure, error};
 use crate::op::{Builtin, Op, repack_copies};
@@ -32,6 +32,8 @@ pub(crate) fn describe() -> (Description, Profile) {
         max_allocation: 1 << 62,
         max_immediates: u32::MAX,
         check: false,
+        runs_when_submitted: true,
+        wants_sentinel: false,
     };
     (description, profile)
 }
@@ -75,16 +77,27 @@ enum Work {
 fn has_native_loop(builtin: &Builtin<View>) -> bool {
     match builtin {
         Builtin::Elementwise(operation) => Engine::has_elementwise(operation),
+        Builtin::Each(operations) => operations.iter().all(Engine::has_elementwise),
         Builtin::Reduce(operation) => Engine::has_reduction(operation),
-        Builtin::Indexed(_) | Builtin::Sort(_) => false,
+        Builtin::Ported(_)
+        | Builtin::Rows(_)
+        | Builtin::Indexed(_)
+        | Builtin::Sort(_)
+        | Builtin::Network(_)
+        | Builtin::Snippets(_) => false,
         _ => true,
     }
 }
 
 impl Cpu {
+    /// Both test settings are about the WGSL forms of the built-in operations.
+    fn wants_wgsl(&self) -> bool {
+        self.profile.check || self.profile.target.withhold_scan_tiles != 0
+    }
+
     fn kernel(&self, dispatch: &Dispatch) -> Result<Arc<Kernel>> {
         let device = (&self.profile.target, &self.counters);
-        self.kernels.get(&dispatch.shader, 0, device, |source| {
+        self.kernels.get(&dispatch.shader, device, |source| {
             let options = Options {
                 check: self.profile.check,
                 trusted: source.trusted,
@@ -115,13 +128,10 @@ impl Backend for Cpu {
         let Profile {
             target,
             max_allocation,
-            check,
             ..
         } = &self.profile;
-        // Both test settings are about the WGSL forms of the built-in operations.
-        let wants_wgsl = *check || target.withhold_scan_tiles != 0;
         Ok(Arc::new(match op {
-            Op::Builtin(builtin) if !wants_wgsl && has_native_loop(builtin) => {
+            Op::Builtin(builtin) if !self.wants_wgsl() && has_native_loop(builtin) => {
                 Work::Native(builtin.clone())
             }
             _ => {
@@ -131,6 +141,13 @@ impl Backend for Cpu {
                 Work::Interpreted(plan, kernels)
             }
         }))
+    }
+
+    fn suits(&self, op: &Op, operands: &[Extent]) -> bool {
+        match op {
+            Op::Builtin(builtin) if !self.wants_wgsl() => has_native_loop(builtin),
+            _ => (op.plan(&self.profile.target, operands, self.profile.max_allocation)).is_ok(),
+        }
     }
 
     fn compile(&self, dispatch: &Dispatch) -> Result<()> {
@@ -183,8 +200,16 @@ impl CpuEncoder {
                 Builtin::Scan { dst, src, spec } => engine.scan(operands, dst, src, *spec),
                 Builtin::Matmul { dst, a, b, dtype } => engine.matmul(operands, dst, a, b, *dtype),
                 Builtin::Elementwise(operation) => engine.elementwise(operands, operation),
+                Builtin::Each(all) => {
+                    (all.iter()).try_for_each(|one| engine.elementwise(operands, one))
+                }
                 Builtin::Reduce(operation) => engine.reduce(operands, operation),
-                Builtin::Indexed(_) | Builtin::Sort(_) => {
+                Builtin::Ported(_)
+                | Builtin::Rows(_)
+                | Builtin::Indexed(_)
+                | Builtin::Sort(_)
+                | Builtin::Network(_)
+                | Builtin::Snippets(_) => {
                     return Err(error!(
                         Runtime,
                         "internal error: no native loop for {builtin:?}"
@@ -238,7 +263,7 @@ impl Encoder for CpuEncoder {
         Err(no_own_memory())
     }
 
-    fn run(&mut self, op: &Lowered, operands: &[Allocation]) -> Result<()> {
+    fn run(&mut self, op: &Lowered, operands: Allocations, _: &[Access]) -> Result<()> {
         self.batch_start.get_or_insert_with(Instant::now);
         let operands = operands.iter().map(|operand| downcast(operand).map(whole));
         let operands = operands.collect::<Result<SmallVec<[_; 4]>>>()?;

@@ -1,11 +1,13 @@
 //! Host memory that several threads use at disjoint positions.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Result, error};
 use crate::process::Process;
+use crate::sync::lock;
 
 /// Zeroed, padded and aligned bytes. The scheduler, not this type, keeps their users apart.
 #[derive(Debug)]
@@ -89,6 +91,32 @@ impl Drop for HostBytes {
     fn drop(&mut self) {
         // SAFETY: `base` came from `alloc_zeroed` with this layout.
         unsafe { dealloc(self.base.as_ptr(), self.layout) }
+    }
+}
+
+/// The last large host copy that a GPU has made needless, until that GPU idles. Mapping and
+/// unmapping its pages would take longer than the next upload of its size.
+#[derive(Default)]
+pub(crate) struct Spare(Mutex<Option<HostBytes>>);
+
+impl Spare {
+    const SIZES: RangeInclusive<usize> = 16 << 20..=1 << 30;
+
+    pub fn offer(bytes: Arc<HostBytes>) {
+        if let Some(bytes) = Arc::into_inner(bytes).filter(|bytes| Self::SIZES.contains(&bytes.len))
+        {
+            let _freed_after_unlocking = lock(&Process::current().spare.0).replace(bytes);
+        }
+    }
+
+    /// Bytes with arbitrary contents in place of [`HostBytes::zeroed`], if it has just as many.
+    pub fn take(len: usize) -> Option<HostBytes> {
+        let fits = |bytes: &mut HostBytes| bytes.len == len.next_multiple_of(256);
+        (Self::SIZES.contains(&len)).then(|| lock(&Process::current().spare.0).take_if(fits))?
+    }
+
+    pub fn release() {
+        let _freed_after_unlocking = lock(&Process::current().spare.0).take();
     }
 }
 

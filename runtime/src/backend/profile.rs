@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use wycl_shaders::{Aspect, Aspects, Extent, Target};
-
-use crate::error::{Result, ensure, error};
+use serde::{Deserialize, Serialize};
+use wycl_shaders::{Extent, Target};
 
 /// The interface through which a device is reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,10 +66,33 @@ impl DeviceType {
     }
 }
 
+// These two keep serde out of the public API.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Backend")]
+pub(super) enum BackendName {
+    Vulkan,
+    Metal,
+    Dx12,
+    Gl,
+    Host,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "DeviceType")]
+enum DeviceTypeName {
+    DiscreteGpu,
+    IntegratedGpu,
+    VirtualGpu,
+    Cpu,
+    Software,
+}
+
 /// The names of a device.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Description {
+    #[serde(with = "BackendName")]
     pub backend: Backend,
+    #[serde(with = "DeviceTypeName")]
     pub device_type: DeviceType,
     pub name: String,
     pub vendor: String,
@@ -78,7 +100,7 @@ pub(crate) struct Description {
 }
 
 /// The capabilities that the runtime uses on a device.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Profile {
     pub target: Target,
     /// A multiple of 256, at least the binding limit.
@@ -86,6 +108,10 @@ pub(crate) struct Profile {
     pub max_immediates: u32,
     /// Whether the CPU device reports stray accesses and races.
     pub check: bool,
+    /// Whether the call that submits work may also run it, as on GL.
+    pub runs_when_submitted: bool,
+    /// Whether work must prove that it ran, as it always must on Metal.
+    pub wants_sentinel: bool,
 }
 
 impl Profile {
@@ -105,136 +131,4 @@ impl Profile {
         };
         Extent { len, segment }
     }
-}
-
-/// Ways to make a device weaker than it is.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Restrictions {
-    pub disabled: Vec<Aspect>,
-    pub limits: Vec<(Limit, u64)>,
-    pub withhold_scan_tiles: u32,
-    pub check: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Limit {
-    Binding,
-    Allocation,
-    Bindings,
-    Workgroups,
-    Invocations,
-    LocalMemory,
-    Immediates,
-}
-
-/// Each limit with its name and the lowest value that the built-in kernels can work with.
-const LIMITS: [(Limit, &str, u64); 7] = [
-    (Limit::Binding, "binding", 4096),
-    (Limit::Allocation, "allocation", 4096),
-    (Limit::Bindings, "bindings", 8),
-    (Limit::Workgroups, "workgroups", 2),
-    (Limit::Invocations, "invocations", 256),
-    (Limit::LocalMemory, "local_memory", 16 << 10),
-    (Limit::Immediates, "immediates", 0),
-];
-
-fn terms(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',')
-        .map(str::trim)
-        .filter(|term| !term.is_empty())
-}
-
-impl Restrictions {
-    /// Adds a list such as `fp64,subgroups`.
-    pub fn disable(&mut self, text: &str) -> Result<()> {
-        for term in terms(text) {
-            let aspect = Aspect::ALL
-                .iter()
-                .find(|aspect| aspect.name().eq_ignore_ascii_case(term));
-            self.disabled.push(*aspect.ok_or_else(|| {
-                let names: Vec<_> = Aspect::ALL.iter().map(|aspect| aspect.name()).collect();
-                error!(
-                    Invalid,
-                    "{term:?} is no aspect; the aspects are {}",
-                    names.join(", ")
-                )
-            })?);
-        }
-        Ok(())
-    }
-
-    /// Adds a list such as `binding=64K,workgroups=7`.
-    pub fn lower(&mut self, text: &str) -> Result<()> {
-        for term in terms(text) {
-            let (name, value) = term.split_once('=').unwrap_or((term, ""));
-            let known = LIMITS
-                .iter()
-                .find(|limit| limit.1.eq_ignore_ascii_case(name.trim()));
-            let &(limit, name, lowest) = known.ok_or_else(|| {
-                let names = LIMITS.map(|limit| limit.1).join(", ");
-                error!(Invalid, "{name:?} is no limit; the limits are {names}")
-            })?;
-            let value = parse_size(value).ok_or_else(|| {
-                error!(
-                    Invalid,
-                    "{term:?} needs a whole number with K, M or G if any, as in {name}=64K"
-                )
-            })?;
-            ensure!(
-                value >= lowest,
-                Invalid,
-                "the limit {name} must be {lowest} or more, not {value}"
-            );
-            self.limits.push((limit, value));
-        }
-        Ok(())
-    }
-
-    pub fn apply(&self, mut profile: Profile) -> Profile {
-        let target = &mut profile.target;
-        let kept = target
-            .aspects
-            .iter()
-            .filter(|aspect| !self.disabled.contains(aspect));
-        let kept: Aspects = kept.collect();
-        let is_usable = |&aspect: &Aspect| aspect != Aspect::Atomic64 || kept.has(Aspect::Int64);
-        target.aspects = kept.iter().filter(is_usable).collect();
-        target.withhold_scan_tiles = self.withhold_scan_tiles;
-        for &(limit, value) in &self.limits {
-            let lower = |field: &mut u32| *field = u64::from(*field).min(value) as u32;
-            let lower_bytes = |field: &mut u64| *field = (*field).min(value / 256 * 256);
-            match limit {
-                Limit::Binding => lower_bytes(&mut target.max_binding_bytes),
-                Limit::Allocation => lower_bytes(&mut profile.max_allocation),
-                Limit::Bindings => lower(&mut target.max_bindings),
-                Limit::Workgroups => lower(&mut target.max_workgroups),
-                Limit::Invocations => lower(&mut target.max_invocations),
-                Limit::LocalMemory => lower(&mut target.max_workgroup_bytes),
-                Limit::Immediates => lower(&mut profile.max_immediates),
-            }
-        }
-        target.max_binding_bytes = target.max_binding_bytes.min(profile.max_allocation);
-        target.max_workgroup_size = target
-            .max_workgroup_size
-            .map(|n| n.min(target.max_invocations));
-        profile.check = self.check.unwrap_or(profile.check);
-        profile
-    }
-}
-
-/// Reads `4096`, `64K`, `512 MiB` and the like; the units are powers of 1024.
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_lowercase();
-    let (digits, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let shift = match unit.trim_start() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        _ => return None,
-    };
-    digits.parse::<u64>().ok()?.checked_mul(1 << shift)
 }

@@ -1,12 +1,11 @@
 //! Some versions of Mesa's CPU driver end an invocation's loops after 65535 iterations, silently.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use super::{Device, DeviceType};
 use crate::backend::Restrictions;
 use crate::error::{Result, error};
-use crate::sync::lock;
+use crate::fork::ForkLock;
 use crate::{Buffer, Kernel, Queue, log};
 
 const ITERATIONS: u32 = 1 << 20;
@@ -42,17 +41,16 @@ impl Device {
                 .wait_timeout(PATIENCE)?;
             Ok(Some(state.to_vec()?[0]).filter(|&done| done < ITERATIONS))
         };
-        let thread = (std::thread::Builder::new().name("wycl probe".into()))
-            .spawn(probe)
-            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?;
-        (thread.join()).map_err(|_| error!(Runtime, "the probe panicked"))?
+        (wycl_thread::Builder::new("wycl probe").run(probe))
+            .map_err(|cause| error!(Runtime, "cannot start a thread: {cause}"))?
+            .map_err(|_| error!(Runtime, "the probe panicked"))?
     }
 
     /// Whether this is the first call for the hardware behind the device.
     fn claim_probe(&self) -> bool {
         // Twins share their filter string.
-        static PROBED: Mutex<Vec<String>> = Mutex::new(Vec::new());
-        let mut probed = lock(&PROBED);
+        static PROBED: ForkLock<Vec<String>> = ForkLock::new(Vec::new());
+        let mut probed = PROBED.lock();
         let is_first = !probed.contains(&self.0.filter);
         if is_first {
             probed.push(self.0.filter.clone());
@@ -60,20 +58,24 @@ impl Device {
         is_first
     }
 
-    /// Probes a software driver when it first gets a kernel with a loop. Call it once the kernel is
-    /// built, which a forked child never gets to.
+    /// Probes a software driver when it first gets a kernel with a loop.
     #[inline]
     pub(crate) fn warn_of_loop_cap(&self, kernel: Option<&Kernel>) {
         if self.device_type() == DeviceType::Software
             && let Some(kernel) = kernel
             && kernel.0.module.has_loops(kernel.0.entry)
-            && self.claim_probe()
         {
+            self.warn_of_loop_cap_in(kernel.name());
+        }
+    }
+
+    /// The same for the kernel called `name`, which has a loop.
+    pub(crate) fn warn_of_loop_cap_in(&self, name: &str) {
+        if self.device_type() == DeviceType::Software && self.claim_probe() {
             match self.probe_loop_cap() {
                 Ok(None) => {}
                 Ok(Some(cap)) => log::warn(format_args!(
-                    "the kernel `{}` has a loop, and {self} {}",
-                    kernel.name(),
+                    "the kernel `{name}` has a loop, and {self} {}",
                     describe_loop_cap(cap)
                 )),
                 Err(cause) => log::warn(format_args!(

@@ -2,12 +2,15 @@
 
 mod catalog;
 mod context;
+mod environment;
 mod filter;
 mod loop_cap;
 mod rank;
+mod resilience;
 mod select;
+pub(crate) mod tuning;
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use wycl_shaders::{Aspect, Target};
@@ -17,33 +20,52 @@ pub(crate) use context::ErrorHandler;
 pub use context::{Context, Platform};
 #[cfg(feature = "cli")]
 pub(crate) use loop_cap::describe_loop_cap;
+pub use resilience::MemoryUsage;
 
-use crate::backend::gpu::Adapter;
-use crate::backend::{BackendKind as Backend, Description, DeviceType, Profile, Restrictions, cpu};
+use crate::backend::gpu::Adopted;
+use crate::backend::guard::{self, Policy};
+use crate::backend::{
+    BackendKind as Backend, Card, Description, DeviceType, GPU_SPIN, Profile, Restrictions, cpu,
+};
 use crate::engine::StreamHandle;
 use crate::error::{Result, error};
+use crate::fork::{ForkLock, PerProcess};
 use crate::handle::shared_handle;
 use crate::process::Process;
 use crate::sync::lock;
 use crate::trace;
 
-/// A waiter polls a GPU this long before it sleeps. Sleeping adds some 60 µs to a wait.
-const GPU_SPIN: Duration = Duration::from_millis(4);
-
 /// A GPU, a software driver or the built-in CPU device. It is opened when a queue first needs it.
+///
+/// ```
+/// use wycl::{Aspect, Device};
+///
+/// let best = Device::select_default()?;
+/// let with_doubles = Device::select_by(|device| if device.has(Aspect::Fp64) { 0 } else { -1 })?;
+/// let built_in = Device::select("host")?;
+/// println!("{best}; {with_doubles}; {built_in}");
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Arc<Inner>);
 
 struct Inner {
-    process: &'static Process,
     /// `None` for the built-in CPU device.
-    adapter: Option<Arc<Adapter>>,
+    card: Option<Arc<Card>>,
     description: Description,
     profile: Profile,
+    policy: Arc<Policy>,
     filter: String,
+    opening: PerProcess<Opening>,
+    default_queue: ForkLock<Option<Weak<dyn std::any::Any + Send + Sync>>>,
+}
+
+/// A forked child opens the device anew.
+#[derive(Default)]
+struct Opening {
+    stream: OnceLock<Arc<StreamHandle>>,
     /// Held while the device opens.
-    stream: Mutex<Option<Arc<StreamHandle>>>,
-    default_queue: Mutex<Weak<dyn std::any::Any + Send + Sync>>,
+    turn: Mutex<()>,
 }
 
 shared_handle!(Device);
@@ -72,66 +94,70 @@ pub struct Limits {
 
 impl Device {
     fn new(
-        process: &'static Process,
-        adapter: Option<Arc<Adapter>>,
+        card: Option<Arc<Card>>,
         description: Description,
         profile: Profile,
+        policy: Policy,
         filter: String,
     ) -> Self {
         Self(Arc::new(Inner {
-            process,
-            adapter,
+            card,
             description,
             profile,
+            policy: Arc::new(policy),
             filter,
-            stream: Mutex::default(),
-            default_queue: Mutex::new(Weak::<()>::new()),
+            opening: PerProcess::default(),
+            default_queue: ForkLock::default(),
         }))
     }
 
     /// Another device on the same hardware, with its own memory.
     pub(crate) fn twin(&self, restrictions: &Restrictions) -> Self {
-        let Inner {
-            process,
-            adapter,
-            description,
-            profile,
-            filter,
-            ..
-        } = &*self.0;
-        let profile = restrictions.apply(profile.clone());
+        let inner = &*self.0;
         Self::new(
-            process,
-            adapter.clone(),
-            description.clone(),
-            profile,
-            filter.clone(),
+            inner.card.clone(),
+            inner.description.clone(),
+            restrictions.apply(inner.profile.clone()),
+            Policy::clone(&inner.policy),
+            inner.filter.clone(),
         )
+    }
+
+    /// The application's side of it, or `Invalid` if it has none.
+    pub(crate) fn adopted(&self) -> Result<&Adopted> {
+        (self.0.card.as_deref().and_then(Card::adopted)).ok_or_else(|| {
+            error!(
+                Invalid,
+                "{self} is not an application's device; use the one from interop::adopt"
+            )
+        })
+    }
+
+    fn is_open(&self) -> bool {
+        (self.0.opening.get()).is_some_and(|opening| opening.stream.get().is_some())
     }
 
     /// Opens the device if need be.
     pub(crate) fn stream(&self) -> Result<Arc<StreamHandle>> {
         let Inner {
-            process,
-            adapter,
+            card,
             profile,
+            policy,
             ..
         } = &*self.0;
-        process.engine.check_not_inherited()?;
-        let mut slot = lock(&self.0.stream);
-        if let Some(stream) = &*slot {
+        let opening = self.0.opening.get_or_default();
+        let _turn = lock(&opening.turn);
+        if let Some(stream) = opening.stream.get() {
             return Ok(stream.clone());
         }
         let _span = trace::span(trace::Kind::Open, self);
-        if profile.check && adapter.is_some() {
+        if profile.check && card.is_some() {
             crate::log::warn_directly(format_args!(
                 "WYCL_CHECK checks nothing on {self}; set WYCL_DEVICE_SELECTOR=host as well"
             ));
         }
-        let opened = match adapter {
-            Some(adapter) => adapter
-                .open(profile.clone())
-                .inspect(|_| process.prepare_for_exit())?,
+        let opened = match card {
+            Some(card) => guard::open(card.clone(), profile.clone(), policy.clone())?,
             None => cpu::open(profile.clone()),
         };
         // Spinning would take a core from a device that runs on the CPU.
@@ -140,9 +166,9 @@ impl Device {
         } else {
             Duration::ZERO
         };
-        let stream = process.engine.open_stream(opened, spin)?;
-        trace::add_device(&stream, self);
-        Ok(slot.insert(stream).clone())
+        let stream = Process::current().engine.open_stream(opened, spin)?;
+        trace::add_device(stream.id, self);
+        Ok(opening.stream.get_or_init(|| stream).clone())
     }
 
     /// The device's one `T`, made by `make` if none is alive. It serves as the default queue.
@@ -150,24 +176,39 @@ impl Device {
         &self,
         make: impl FnOnce() -> Result<Arc<T>>,
     ) -> Result<Arc<T>> {
-        self.0.process.engine.check_not_inherited()?;
-        let mut slot = lock(&self.0.default_queue);
-        if let Some(queue) = slot.upgrade().and_then(|queue| queue.downcast().ok()) {
+        let alive = |slot: &Option<Weak<dyn std::any::Any + Send + Sync>>| {
+            slot.as_ref()?.upgrade()?.downcast().ok()
+        };
+        let known = alive(&self.0.default_queue.lock());
+        if let Some(queue) = known {
             return Ok(queue);
         }
-        make().inspect(|queue| *slot = Arc::downgrade(queue) as _)
+        let new = make()?;
+        let mut slot = self.0.default_queue.lock();
+        let queue = alive(&slot).unwrap_or_else(|| new.clone());
+        *slot = Some(Arc::downgrade(&queue) as _);
+        drop(slot);
+        Ok(queue)
     }
 
-    /// The failure that made wycl give the device up, if any. Does not open it.
-    fn status(&self) -> Result<()> {
-        self.0.process.engine.check_not_inherited()?;
-        lock(&self.0.stream)
-            .as_ref()
-            .map_or(Ok(()), |stream| stream.backend.status())
+    /// Whether built-in operations run as the CPU device's own loops where it has them.
+    pub(crate) fn has_native_loops(&self) -> bool {
+        self.backend() == Backend::Host && !self.0.profile.check
     }
 
     pub(crate) fn target(&self) -> &Target {
         &self.0.profile.target
+    }
+
+    /// What its hardware can do, whatever the settings take away.
+    #[cfg(feature = "cli")]
+    pub(crate) fn unrestricted_target(&self) -> &Target {
+        (self.0.card.as_ref()).map_or(self.target(), |card| &card.listing.profile.target)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn description(&self) -> &Description {
+        &self.0.description
     }
 
     /// The name that the driver reports.
@@ -196,6 +237,7 @@ impl Device {
     }
 
     /// The text that makes [`Device::select`] return this device, such as `vulkan:gpu:0`.
+    /// That of an [adopted](crate::interop::adopt) one, such as `vulkan:adopted`, selects nothing.
     pub fn filter_string(&self) -> &str {
         &self.0.filter
     }

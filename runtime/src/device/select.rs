@@ -64,7 +64,8 @@ fn why_no_gpu() -> Result<String> {
     Ok(reasons.join("; "))
 }
 
-fn no_device(wanted: &str) -> Result<Error> {
+/// `is_wanted` tells the backends that were searched.
+fn no_device(wanted: &str, is_wanted: impl Fn(Backend) -> bool) -> Result<Error> {
     let devices = Device::all()?;
     let names: Vec<_> = devices.iter().map(Device::to_string).collect();
     let existing = if names.is_empty() {
@@ -79,7 +80,15 @@ fn no_device(wanted: &str) -> Result<Error> {
     if !devices.iter().any(|device| device.device_type().is_gpu()) {
         message += &format!(". No GPU was found ({})", why_no_gpu()?);
     }
-    Ok(Error::new(ErrorCode::NoDevice, message))
+    let is_forked = |&backend: &Backend| {
+        is_wanted(backend)
+            && matches!(devices_of(backend), Ok(Err(why)) if why.code() == ErrorCode::Forked)
+    };
+    let code = match Backend::ALL.iter().any(is_forked) {
+        true => ErrorCode::Forked,
+        false => ErrorCode::NoDevice,
+    };
+    Ok(Error::new(code, message))
 }
 
 impl Device {
@@ -94,7 +103,7 @@ impl Device {
     /// else a software driver.
     pub fn select_default() -> Result<Self> {
         let Some(device) = find(&Filter::default())? else {
-            return Err(no_device("the default selector")?);
+            return Err(no_device("the default selector", |_| true)?);
         };
         let catalog = &Process::current().catalog;
         if !device.device_type().is_gpu() && catalog.wants_any_gpu()? {
@@ -114,12 +123,14 @@ impl Device {
     /// `"gpu:1"` is the second card, never the first one again through another backend. An index
     /// alone is a position in [`Device::all`].
     pub fn select(filter: &str) -> Result<Self> {
-        for alternative in Filter::parse_list(filter)? {
-            if let Some(device) = find(&alternative)? {
+        let alternatives = Filter::parse_list(filter)?;
+        for alternative in &alternatives {
+            if let Some(device) = find(alternative)? {
                 return Ok(device);
             }
         }
-        Err(no_device(&format!("{filter:?}"))?)
+        let is_wanted = |backend| alternatives.iter().any(|it| it.takes_backend(backend));
+        Err(no_device(&format!("{filter:?}"), is_wanted)?)
     }
 
     /// The device with the highest score. A negative score excludes, and a tie goes to the first.
@@ -132,7 +143,7 @@ impl Device {
             .min_by_key(|(score, _)| -score)
         {
             Some((_, device)) => Ok(device),
-            None => Err(no_device("the selector")?),
+            None => Err(no_device("the selector", |_| true)?),
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Commands: an action, and the ranges of buffers that it reads and writes.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
+use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::SmallVec;
+use wycl_shaders::Aspect;
 
 use super::{Engine, StreamHandle};
-use crate::backend::Lowered;
-use crate::error::{Error, Result, ensure};
+use crate::backend::{Access, Lowered};
+use crate::error::{Error, Result};
+use crate::fork::ForkLock;
 use crate::memory::Memory;
 use crate::region::Footprint;
 use crate::schedule::{Lane, NodeId, Role, Tracker};
@@ -27,12 +30,14 @@ pub(crate) struct Resource {
     pub id: u64,
     pub memory: Memory,
     pub usm: Option<Usm>,
+    /// The buffer that commands and the host use in its place. It has the same id and size.
+    pub stands_for: Option<Arc<Resource>>,
     /// The graphs that have a node which writes to it.
-    pub authors: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
+    pub authors: ForkLock<Vec<Weak<dyn Any + Send + Sync>>>,
     pub has_warned_of_unwritten: AtomicBool,
     /// What a binding has noted about it.
     pub label: AtomicU8,
-    engine: u64,
+    pub(super) engine: AtomicPtr<Engine>,
     /// Only locked under the engine's lock.
     pub(super) tracker: Mutex<Tracker<NodeId>>,
     /// The size of the contents that it was made with, until a command has been charged for them.
@@ -40,28 +45,41 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
-    pub fn new(engine: &Engine, memory: Memory, usm: Option<Usm>) -> Arc<Self> {
+    pub fn new(engine: &'static Engine, memory: Memory, usm: Option<Usm>) -> Arc<Self> {
+        Arc::new(Self::plain(engine, memory, usm))
+    }
+
+    /// Another name for `real`.
+    pub fn stand_in(engine: &'static Engine, real: &Arc<Self>) -> Arc<Self> {
+        let memory = Memory::new(real.memory.len, real.memory.element_size);
         Arc::new(Self {
-            id: unique_id(),
-            usm,
-            authors: Mutex::default(),
-            has_warned_of_unwritten: AtomicBool::new(false),
-            label: AtomicU8::new(0),
-            engine: engine.id,
-            tracker: Mutex::new(Tracker::new(memory.len)),
-            fresh_bytes: AtomicU64::new(memory.host_len()),
-            memory,
+            id: real.id,
+            stands_for: Some(real.clone()),
+            label: real.label.load(Ordering::Relaxed).into(),
+            ..Self::plain(engine, memory, real.usm)
         })
     }
 
-    pub fn check_not_inherited(&self, engine: &Engine) -> Result<()> {
-        ensure!(
-            self.engine == engine.id,
-            Forked,
-            "buffer {} was made before the process forked; make a new one in the child",
-            self.id
-        );
-        Ok(())
+    /// The buffer that it stands for, or else itself.
+    #[inline]
+    pub fn real(self: &Arc<Self>) -> &Arc<Self> {
+        self.stands_for.as_ref().unwrap_or(self)
+    }
+
+    #[inline]
+    fn plain(engine: &'static Engine, mut memory: Memory, usm: Option<Usm>) -> Self {
+        Self {
+            id: unique_id(),
+            usm,
+            stands_for: None,
+            authors: ForkLock::default(),
+            has_warned_of_unwritten: AtomicBool::new(false),
+            label: AtomicU8::new(0),
+            engine: AtomicPtr::new(std::ptr::from_ref(engine).cast_mut()),
+            tracker: Mutex::new(Tracker::new(memory.len)),
+            fresh_bytes: AtomicU64::new(memory.host_len()),
+            memory,
+        }
     }
 
     pub(super) fn take_fresh_bytes(&self) -> u64 {
@@ -70,16 +88,6 @@ impl Resource {
             _ => self.fresh_bytes.swap(0, Ordering::Relaxed),
         }
     }
-}
-
-/// A command's use of some bytes of one of its buffers.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Access {
-    pub buffer: usize,
-    pub footprint: Footprint,
-    pub writes: bool,
-    /// Whether the old contents are needed.
-    pub keep: bool,
 }
 
 /// An access as a tracker sees it.
@@ -166,7 +174,7 @@ impl Command {
         for access in self.accesses.iter().filter(|access| access.writes) {
             self.buffers[access.buffer]
                 .memory
-                .fail(&access.footprint, cause);
+                .fail(&access.footprint, cause, &self.stream.backend);
         }
     }
 }
@@ -189,4 +197,15 @@ pub(crate) struct Sequence {
     /// Whether each step becomes a command of its own. Otherwise all run back to back in `stream`.
     pub is_expanded: bool,
     pub times_steps: bool,
+    /// All the steps as one command, for when none can fail by itself.
+    pub joined: Option<Arc<Command>>,
+}
+
+impl StreamHandle {
+    /// The name of a command on this stream, if somebody is looking.
+    #[inline]
+    pub fn label(&self, kind: impl Display, name: Option<&str>) -> Option<Label> {
+        let has_timestamps = || self.backend.profile().target.aspects.has(Aspect::Profiling);
+        Label::new(self.id, kind, name, has_timestamps)
+    }
 }

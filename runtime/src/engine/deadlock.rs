@@ -74,17 +74,22 @@ impl State {
             let Some(entry) = self.schedule.work(id) else {
                 continue;
             };
+            let lane = self.schedule.lane(id);
             let runs_by_itself =
-                self.schedule.is_issued(id) && self.schedule.lane(id) != Some(Lane::Host);
+                self.schedule.is_issued(id) && matches!(lane, Some(Lane::Stream(_)));
             if runs_by_itself || !seen.insert(id) {
                 continue;
             }
             match (entry.owner, &entry.content) {
                 (Some(owner), Content::Claim { buffer, footprint }) if owner == me => {
+                    let held = match lane {
+                        Some(Lane::Beside(_)) => "lease",
+                        _ => "host accessor",
+                    };
                     return Err(error!(
                         WouldDeadlock,
-                        "the wait depends on this thread's own host accessor on buffer {buffer} \
-                         ({footprint}); drop that accessor and try again"
+                        "the wait depends on this thread's own {held} on buffer {buffer} \
+                         ({footprint}); drop that and try again"
                     ));
                 }
                 (Some(owner), _) if owner == me => {

@@ -1,5 +1,6 @@
 //! Running one command whose turn has come.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -8,9 +9,10 @@ use smallvec::SmallVec;
 use super::outcome::now;
 use super::primitives::thread;
 use super::{Body, Command, Engine, Outcome, Sequence, StreamHandle};
-use crate::backend::{Allocation, Encoder};
+use crate::backend::{Allocations, Encoder};
 use crate::error::{Result, error, panic_text};
 use crate::schedule::NodeId;
+use crate::sync::prefetch;
 use crate::trace::Label;
 
 pub(super) struct Job {
@@ -25,6 +27,11 @@ pub(super) enum Task {
     /// Does nothing, and fails as the first failed one of `parts` did.
     Join {
         parts: Vec<Arc<Outcome>>,
+        _keeps_open: Arc<StreamHandle>,
+    },
+    /// See [`StreamHandle::errand`]. It is told if the device is down.
+    Errand {
+        run: Cell<Option<Box<dyn FnOnce(Result<&mut dyn Encoder>) + Send>>>,
         _keeps_open: Arc<StreamHandle>,
     },
 }
@@ -48,7 +55,7 @@ impl Job {
             Task::Command(command) if !matches!(command.body, Body::Host { .. }) => {
                 command.label.clone()
             }
-            Task::Sequence(sequence) => Label::new(&sequence.stream, "Graph", None),
+            Task::Sequence(sequence) => sequence.stream.label("Graph", None),
             _ => None,
         };
         label.filter(Label::wants_device_times)
@@ -63,6 +70,21 @@ impl Job {
         Some(command)
     }
 
+    pub fn command(&self) -> Option<&Arc<Command>> {
+        match &self.task {
+            Task::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    /// Not the buffers of the job `before` it, which a submitter may be using over and over.
+    pub fn prefetch_buffers(&self, before: &Self) {
+        if let Some((command, before)) = self.command().zip(before.command()) {
+            let is_new = |buffer: &&_| !before.buffers.iter().any(|old| Arc::ptr_eq(old, buffer));
+            command.buffers.iter().filter(is_new).for_each(prefetch);
+        }
+    }
+
     fn check_named(&self) -> Result<()> {
         (self.named.iter().try_for_each(|earlier| earlier.result()))
             .map_err(|cause| cause.of_dependent())
@@ -70,12 +92,18 @@ impl Job {
 
     /// `allowed` is an error if the job cannot be run for a reason of the stream's own.
     pub fn encode(&self, allowed: Result<()>, encoder: &mut dyn Encoder) -> Result<()> {
-        let allowed = self.check_named().and(allowed);
+        let allowed = allowed.and_then(|()| self.check_named());
         match &self.task {
             Task::Command(command) => attempt(command, allowed, || encode(command, encoder)),
             Task::Sequence(sequence) => encode_sequence(sequence, allowed, encoder),
             Task::Join { parts, .. } => {
                 allowed.and(parts.iter().try_for_each(|part| part.result()))
+            }
+            Task::Errand { run, .. } => {
+                if let Some(run) = run.take() {
+                    run(allowed.and(Ok(encoder)));
+                }
+                Ok(())
             }
         }
     }
@@ -84,18 +112,19 @@ impl Job {
 fn encode(command: &Command, encoder: &mut dyn Encoder) -> Result<()> {
     let backend = &command.stream.backend;
     let mut residents = SmallVec::<[_; 3]>::new();
-    let mut operands = SmallVec::<[Allocation; 3]>::new();
+    let mut operands = Allocations::new();
     for access in &command.accesses {
         let memory = &command.buffers[access.buffer].memory;
-        let resident = memory.on_device(&access.footprint, access.keep, backend, encoder)?;
+        let (allocation, resident) =
+            memory.on_device(&access.footprint, access.keep, backend, encoder)?;
         // Buffers are numbered in the order of their first access.
         if access.buffer == operands.len() {
-            operands.push(resident.allocation.clone());
+            operands.push(allocation);
         }
         residents.push(resident);
     }
     if let Body::Device { op, .. } = &command.body {
-        encoder.run(op, &operands)?;
+        encoder.run(op, operands, &command.accesses)?;
     }
     for (access, resident) in command
         .accesses
@@ -105,7 +134,7 @@ fn encode(command: &Command, encoder: &mut dyn Encoder) -> Result<()> {
     {
         command.buffers[access.buffer]
             .memory
-            .written_on(&access.footprint, resident);
+            .written_on(&access.footprint, resident, backend);
     }
     Ok(())
 }
@@ -115,6 +144,17 @@ fn encode_sequence(
     allowed: Result<()>,
     encoder: &mut dyn Encoder,
 ) -> Result<()> {
+    let is_sound = |joined: &&Arc<Command>| {
+        let kept = joined.accesses.iter().filter(|access| access.keep);
+        sequence.stream.backend.runs_joined() && { kept }.all(|access| {
+            joined.buffers[access.buffer]
+                .memory
+                .is_intact(&access.footprint)
+        })
+    };
+    if let Some(joined) = sequence.joined.as_ref().filter(is_sound) {
+        return attempt(joined, allowed, || encode(joined, encoder));
+    }
     let mut failures = std::collections::BTreeMap::<u32, crate::Error>::new();
     for (index, step) in (0..).zip(&sequence.steps) {
         let failed = step.named.iter().find_map(|earlier| failures.get(earlier));

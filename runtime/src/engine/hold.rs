@@ -1,15 +1,15 @@
-//! Commands that the host ends: the claims of host accessors, and user events.
+//! Commands that the host ends: the claims of host accessors and leases, and user events.
 
 use std::sync::Arc;
 
 use super::primitives::thread;
 use super::submit::Edges;
-use super::{Content, Engine, Entry, Outcome, Patience, Resource, Ticket};
+use super::{Content, Engine, Entry, Outcome, Patience, Resource, State, StreamHandle, Ticket};
 use crate::error::{Result, error};
 use crate::region::Footprint;
 use crate::schedule::{Lane, NodeId, Role};
 
-/// A host accessor's place in the order. Dropping it, before or after its turn, gives the place up.
+/// A holder's place in the order. Dropping it, before or after its turn, gives the place up.
 pub(crate) struct Claim {
     engine: &'static Engine,
     pub(super) node: NodeId,
@@ -26,27 +26,12 @@ impl Claim {
         is_owned: bool,
         may_wait: bool,
     ) -> Result<Self> {
-        resource.check_not_inherited(engine)?;
+        resource.attach(engine);
         if !may_wait {
             engine.nudge();
         }
         let node = engine.change(|state, effects| {
-            let content = Content::Claim {
-                buffer: resource.id,
-                footprint,
-            };
-            let node = state
-                .schedule
-                .reserve(Lane::Host, Entry::new(content, None));
-            let mut edges = Edges::new();
-            state.track(
-                node,
-                resource,
-                &footprint,
-                if writes { Role::Claim } else { Role::Read },
-                &mut edges,
-            );
-            state.schedule.arm(node, edges);
+            let node = state.claim(Lane::Host, resource, footprint, writes);
             if !may_wait && state.schedule.predecessors(node).next().is_some() {
                 state.finish(node, effects);
                 return Err(error!(NotReady, "earlier work has not finished"));
@@ -59,6 +44,27 @@ impl Claim {
         Ok(Self { engine, node })
     }
 
+    /// As [`Self::new`], for a holder that feeds the hardware queue of `stream`. It is granted once
+    /// the commands there that it follows have been issued.
+    pub fn beside(
+        stream: &StreamHandle,
+        resource: &Resource,
+        footprint: Footprint,
+        writes: bool,
+        is_owned: bool,
+    ) -> Self {
+        let engine = stream.engine;
+        resource.attach(engine);
+        let node = engine.change(|state, _| {
+            let node = state.claim(Lane::Beside(stream.id), resource, footprint, writes);
+            if is_owned {
+                state.own(node, thread::current().id());
+            }
+            node
+        });
+        Self { engine, node }
+    }
+
     /// Waits for this claim and `other` as one, so that a deadlock behind either is seen at once.
     pub fn wait(&self, other: Option<&Self>, patience: Patience) -> Result<()> {
         match other {
@@ -69,6 +75,20 @@ impl Claim {
 
     pub async fn granted(&self) -> Result<()> {
         self.engine.reached(self.node).await
+    }
+}
+
+impl State {
+    fn claim(&mut self, lane: Lane, on: &Resource, footprint: Footprint, writes: bool) -> NodeId {
+        let content = Content::Claim {
+            buffer: on.id,
+            footprint,
+        };
+        let node = self.schedule.reserve(lane, Entry::new(content, None));
+        let (role, mut edges) = (if writes { Role::Claim } else { Role::Read }, Edges::new());
+        self.track(node, on, &footprint, role, &mut edges);
+        self.schedule.arm(node, edges);
+        node
     }
 }
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::Engine;
+use super::wait::Haste;
 use crate::error::{ErrorCode, Result, ensure};
 use crate::schedule::NodeId;
 
@@ -36,16 +37,17 @@ impl Engine {
         &'static self,
         id: NodeId,
         deadline: Option<Instant>,
+        haste: Haste,
     ) -> Result<()> {
         let Some(is_interrupted) = IS_INTERRUPTED.get() else {
-            return self.block_on(id, deadline);
+            return self.block_on(id, deadline, haste);
         };
         loop {
             let next = Instant::now() + PERIOD;
             if deadline.is_some_and(|deadline| deadline <= next) {
-                return self.block_on(id, deadline);
+                return self.block_on(id, deadline, haste);
             }
-            match self.block_on(id, Some(next)) {
+            match self.block_on(id, Some(next), haste) {
                 Err(error) if error.code() == ErrorCode::Timeout => {
                     ensure!(!is_interrupted(), Cancelled, "the wait was interrupted");
                 }

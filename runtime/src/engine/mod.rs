@@ -7,9 +7,11 @@ mod command;
 mod deadlock;
 mod execute;
 mod hold;
+mod inheritance;
 mod interrupt;
 mod outcome;
 mod primitives;
+mod promise;
 mod stream;
 mod submit;
 #[cfg(test)]
@@ -19,19 +21,17 @@ mod workers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) use command::{
-    Access, Body, Command, HostFn, Resource, Sequence, SequenceStep, Use, Usm,
-};
+pub(crate) use command::{Body, Command, HostFn, Resource, Sequence, SequenceStep, Use, Usm};
 pub(crate) use hold::{Claim, Signal};
 pub use interrupt::interruptible;
 pub(crate) use outcome::{ErrorSink, Outcome, Ticket};
+pub(crate) use promise::Promise;
 pub(crate) use stream::StreamHandle;
 pub(crate) use submit::{Request, Submitted, Work};
 pub(crate) use wait::Patience;
@@ -41,17 +41,17 @@ use self::execute::Job;
 use self::primitives::{Condvar, Mutex, ThreadId, lock};
 use self::stream::Stream;
 use self::workers::Workers;
-use crate::error::{Result, ensure};
+pub(crate) use crate::backend::Access;
+use crate::error::Result;
+use crate::fork::Origin;
 use crate::region::Footprint;
 use crate::schedule::{Hazard, Lane, NodeId, Schedule};
-use crate::sync::unique_id;
+use crate::sync::prefetch;
 
 pub(crate) struct Engine {
-    id: u64,
     state: Mutex<State>,
     workers: Workers,
-    /// Set in a forked child, where the lock may be held by a thread that no longer exists.
-    inherited: AtomicBool,
+    origin: Origin,
 }
 
 struct State {
@@ -80,7 +80,7 @@ struct Entry {
 enum Content {
     /// Taken by whoever runs it.
     Job(Option<Job>),
-    /// A host accessor, whose turn has come once it is issued.
+    /// A host accessor or a lease, whose turn has come once it is issued.
     Claim { buffer: u64, footprint: Footprint },
     /// A user event.
     Signal,
@@ -94,6 +94,13 @@ impl Entry {
             wakers: SmallVec::new(),
             owner: None,
             weight: 1,
+        }
+    }
+
+    fn prefetch(&self) {
+        self.outcome.iter().for_each(prefetch);
+        if let Content::Job(Some(job)) = &self.content {
+            job.command().into_iter().for_each(prefetch);
         }
     }
 
@@ -129,27 +136,16 @@ impl Engine {
             dropped_hazard: None,
         };
         Self {
-            id: unique_id(),
             state: Mutex::new(state),
             workers: Workers::new(),
-            inherited: AtomicBool::new(false),
+            origin: Origin::default(),
         }
     }
 
-    /// Safe in a fork handler.
-    #[cfg(unix)]
-    pub fn mark_inherited(&self) {
-        self.inherited.store(true, Ordering::Relaxed);
-    }
-
-    /// Must pass before anything takes the lock.
+    /// Must pass before anything uses it: in a forked child, its threads no longer exist.
+    #[inline]
     pub fn check_not_inherited(&self) -> Result<()> {
-        ensure!(
-            !self.inherited.load(Ordering::Relaxed),
-            Forked,
-            "this object was made before the process forked; make a new one in the child"
-        );
-        Ok(())
+        self.origin.check()
     }
 
     /// Applies `change`, then issues all that it has made ready.
@@ -263,7 +259,9 @@ impl State {
                         .accept(id, weight);
                 }
                 (Lane::Host, Content::Job(_)) => effects.host_jobs.push(id),
-                (Lane::Host, _) => release_wakers(entry, &mut self.watched, effects),
+                (Lane::Host | Lane::Beside(_), _) => {
+                    release_wakers(entry, &mut self.watched, effects)
+                }
             }
         }
     }

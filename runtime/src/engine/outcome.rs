@@ -207,7 +207,7 @@ impl Ticket {
     /// Waits for the end, whether the command succeeds or not.
     pub fn wait(&self, patience: Patience) -> Result<()> {
         if self.outcome.is_done() {
-            return Ok(());
+            return self.engine.check_not_inherited();
         }
         self.engine.wait(&[self.node], patience)
     }

@@ -17,3 +17,28 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(super) fn sleep<'a, T>(on: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
     on.wait(guard).unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(not(test))]
+pub(super) fn spawn(
+    name: &str,
+    stack: usize,
+    work: impl FnOnce() + Send + 'static,
+) -> std::io::Result<()> {
+    (wycl_thread::Builder::new(name)
+        .stack_size(stack)
+        .spawn(work))
+    .map(drop)
+}
+
+#[cfg(test)]
+pub(super) fn spawn(
+    name: &str,
+    stack: usize,
+    work: impl FnOnce() + Send + 'static,
+) -> std::io::Result<()> {
+    (thread::Builder::new()
+        .name(name.into())
+        .stack_size(stack)
+        .spawn(work))
+    .map(drop)
+}

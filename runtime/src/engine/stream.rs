@@ -6,15 +6,15 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
 use super::execute::Job;
 use super::outcome::now;
-use super::primitives::{Condvar, lock, sleep, thread};
-use super::{Command, Effects, Engine, Outcome, State};
-use crate::backend::{Backend, Batch, Encoder, MAX_STAMPS};
+use super::primitives::{Condvar, lock, sleep, spawn};
+use super::{Command, Effects, Engine, Entry, Outcome, State};
+use crate::backend::{Backend, Batch, Casualties, Encoder, MAX_STAMPS};
 use crate::error::{Result, error};
 use crate::schedule::NodeId;
 use crate::sync::unique_id;
@@ -24,6 +24,12 @@ const BATCH_COMMANDS: usize = if cfg!(test) { 3 } else { MAX_STAMPS / 2 };
 /// With this many batches in flight the device cannot idle, so a batch may wait until it is full.
 const ENOUGH_BATCHES: usize = 2;
 const MAX_BATCHES: usize = 8;
+/// On a GPU, short batches start this far apart, and the encoding thread stays awake in between.
+/// Waking it would cost a busy submitter more than its commands do.
+const TURN_PERIOD: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 100 });
+/// For how many periods without work. Meanwhile a burst of commands starts as one submission.
+const LINGER_PERIODS: u32 = if cfg!(test) { 2 } else { 10 };
+const STACK: usize = 2 << 20;
 /// Submitters wait while a stream has more than this weight outstanding. A command weighs one or more.
 pub(super) const MAX_LOAD: u64 = if cfg!(test) { 4 } else { 4096 };
 
@@ -35,6 +41,8 @@ const SPENT_BATCHES: usize = 2;
 pub(super) type Spent = Vec<Arc<Command>>;
 
 /// Keeps a stream open. Must not be dropped under the engine's lock.
+// Keeps what the encoder reads out of the cache line of the count, which each submission writes.
+#[repr(align(128))]
 pub(crate) struct StreamHandle {
     pub id: u64,
     pub engine: &'static Engine,
@@ -60,6 +68,8 @@ pub(super) struct Stream {
     /// How long a waiter polls before it sleeps.
     pub spin: Duration,
     pub is_synchronous: bool,
+    /// The last command that it was given.
+    pub newest: Option<NodeId>,
     inbox: VecDeque<NodeId>,
     /// Absent while some thread has its [`Turn`].
     encoder: Option<Box<dyn Encoder>>,
@@ -68,8 +78,12 @@ pub(super) struct Stream {
     load: u64,
     last_stamp: u64,
     is_closing: bool,
+    /// A thread waits for the inbox to be encoded, and not for the device.
+    pub is_hurried: bool,
     /// Its one command was started by its submitter, and nothing needs to hear of its end yet.
     is_quiet: bool,
+    /// The encoding thread will look for work within a period, unasked.
+    is_watched: bool,
     encoding_thread: Sleeper,
     retiring_thread: Sleeper,
 }
@@ -87,13 +101,19 @@ pub(super) struct Flight {
     stream: u64,
     batch: Result<Arc<dyn Batch>>,
     commands: Encoded,
-    stamps: OnceLock<Result<Vec<u64>>>,
+    ending: OnceLock<Result<Ending>>,
+}
+
+/// What a batch has to tell at its end.
+struct Ending {
+    stamps: Vec<u64>,
+    casualties: Casualties,
 }
 
 #[derive(Default)]
 struct Encoded {
-    /// Each command, and whether it has a pair of stamps.
-    commands: Vec<(NodeId, Arc<Outcome>, bool)>,
+    /// Each command, whether it has a pair of stamps, and the encoder's number for it.
+    commands: Vec<(NodeId, Arc<Outcome>, bool, u64)>,
     /// The host's time when the first stamp was asked for.
     first_stamp: Option<u64>,
 }
@@ -101,6 +121,7 @@ struct Encoded {
 impl Stream {
     pub fn accept(&mut self, id: NodeId, weight: u64) {
         self.inbox.push_back(id);
+        self.newest = Some(id);
         self.load += weight;
         self.is_quiet = false;
     }
@@ -109,9 +130,9 @@ impl Stream {
         self.load > MAX_LOAD
     }
 
-    /// Whether the device has nothing to do but `id`.
+    /// Whether the device has nothing to do but `id`, and no thread is about to see to that.
     pub fn waits_for(&self, id: NodeId) -> bool {
-        self.encoder.is_some() && self.flights.is_empty() && self.inbox == [id]
+        self.encoder.is_some() && !self.is_watched && self.flights.is_empty() && self.inbox == [id]
     }
 
     /// The oldest unfinished command, unless a thread is just encoding it.
@@ -130,7 +151,7 @@ impl Stream {
     }
 
     fn wants_batch(&self) -> bool {
-        let wanted = if self.inbox.len() >= BATCH_COMMANDS {
+        let wanted = if self.inbox.len() >= BATCH_COMMANDS || self.is_hurried {
             MAX_BATCHES
         } else {
             ENOUGH_BATCHES
@@ -184,6 +205,11 @@ impl State {
             Some(last) => stream.inbox.iter().take(most).position(|&id| id == last)? + 1,
             None => most,
         };
+        stream.is_hurried &= count < stream.inbox.len();
+        // They lie in the cache of the submitter's processor, and each count would wait for its own.
+        (stream.inbox.iter().take(count))
+            .filter_map(|&id| self.schedule.work(id))
+            .for_each(Entry::prefetch);
         let take = |id| {
             let (job, outcome) = self.schedule.work_mut(id)?.take_job()?;
             Some((id, job, outcome))
@@ -197,7 +223,7 @@ impl State {
     }
 
     /// Ends the commands of `flight`, unless another thread has.
-    fn land(&mut self, flight: &Arc<Flight>, ended: Result<&[u64]>, effects: &mut Effects) {
+    fn land(&mut self, flight: &Arc<Flight>, ended: Result<&Ending>, effects: &mut Effects) {
         let Some(stream) = self.stream(flight.stream) else {
             return;
         };
@@ -210,7 +236,7 @@ impl State {
         }
         // The device's clock has an unknown origin. Starting it as early as the batch can have
         // started keeps durations exact, and every order between commands and the host true.
-        let stamps = ended.as_deref().unwrap_or_default();
+        let stamps = ended.as_ref().map_or(&[][..], |ending| &ending.stamps);
         let origin = flight
             .commands
             .first_stamp
@@ -224,10 +250,15 @@ impl State {
                 .max(last_stamp);
             last_stamp
         });
-        for (id, outcome, is_stamped) in &flight.commands.commands {
-            if let Err(error) = &ended {
+        for (id, outcome, is_stamped, number) in &flight.commands.commands {
+            let failure = ended.as_ref().map_or_else(Some, |ending| {
+                let mut casualties = ending.casualties.iter();
+                casualties.find_map(|(numbers, error)| numbers.contains(number).then_some(error))
+            });
+            if let Some(error) = failure {
                 outcome.fail(error);
-            } else if *is_stamped && let Some((start, end)) = times.next().zip(times.next()) {
+            }
+            if *is_stamped && let Some((start, end)) = times.next().zip(times.next()) {
                 outcome.set_times(start, end);
             }
             load += self.finish(*id, effects).map_or(0, |entry| entry.weight);
@@ -254,6 +285,7 @@ impl Engine {
             id,
             spin,
             is_synchronous,
+            newest: None,
             inbox: VecDeque::new(),
             encoder: Some(encoder),
             flights: VecDeque::new(),
@@ -261,7 +293,9 @@ impl Engine {
             load: 0,
             last_stamp: 0,
             is_closing: false,
+            is_hurried: false,
             is_quiet: false,
+            is_watched: false,
             encoding_thread: Sleeper::default(),
             retiring_thread: Sleeper::default(),
         });
@@ -271,11 +305,7 @@ impl Engine {
             backend,
         });
         let start = |name: &str, work: fn(&'static Self, u64)| {
-            let started = thread::Builder::new()
-                .name(name.into())
-                .spawn(move || work(self, id));
-            started
-                .map(drop)
+            spawn(name, STACK, move || work(self, id))
                 .map_err(|cause| error!(Runtime, "cannot start a thread for the device: {cause}"))
         };
         start("wycl encode", Self::keep_encoding)?;
@@ -304,13 +334,40 @@ impl Engine {
         }
     }
 
+    /// Looks for the next turn at `due`, and then once in each period for a while.
+    fn linger(&self, id: u64, mut due: Instant) -> Option<Turn> {
+        (0..LINGER_PERIODS).rev().find_map(|left| {
+            while Instant::now() < due {
+                std::hint::spin_loop();
+            }
+            due = Instant::now() + TURN_PERIOD;
+            let mut state = lock(&self.state);
+            let turn = state.take_turn(id, None);
+            state.stream(id)?.is_watched = turn.is_some() || left > 0;
+            turn
+        })
+    }
+
     fn keep_encoding(&'static self, id: u64) {
+        let spin = lock(&self.state)
+            .stream(id)
+            .map_or(Duration::ZERO, |stream| stream.spin);
         while let Some(turn) = self.sleep_until(
             id,
             |s| &mut s.encoding_thread,
             |state| state.take_turn(id, None),
         ) {
-            self.drive(turn);
+            let mut next = Some(turn);
+            while let Some(turn) = next.take() {
+                let period = if turn.jobs.len() < BATCH_COMMANDS {
+                    TURN_PERIOD
+                } else {
+                    Duration::ZERO
+                };
+                let due = (!spin.is_zero()).then(|| Instant::now() + period);
+                self.drive(turn);
+                next = due.and_then(|due| self.linger(id, due));
+            }
         }
         // The stream holds the device, so it is dropped after unlocking.
         self.change(|state, _| {
@@ -338,6 +395,9 @@ impl Engine {
         let mut spent = Spent::with_capacity(jobs.len().saturating_sub(1));
         let mut jobs = jobs.into_iter();
         while let Some((id, job, outcome)) = jobs.next() {
+            if let Some((_, next, _)) = jobs.as_slice().first() {
+                next.prefetch_buffers(&job);
+            }
             encoded.add(id, &job, outcome, &mut *encoder);
             // The last one goes at once, so that a lone command leaves nothing behind.
             spent.extend(job.release_buffers().filter(|_| jobs.len() > 0));
@@ -384,8 +444,8 @@ impl Engine {
 
 impl Encoded {
     fn add(&mut self, id: NodeId, job: &Job, outcome: Arc<Outcome>, encoder: &mut dyn Encoder) {
-        let mut stamped = Ok(());
-        if outcome.is_timed() {
+        let (number, mut stamped) = encoder.begin();
+        if outcome.is_timed() && stamped.is_ok() {
             self.first_stamp.get_or_insert_with(now);
             stamped = encoder.stamp();
         }
@@ -398,7 +458,7 @@ impl Encoded {
         if let Err(error) = result {
             outcome.fail(&error);
         }
-        self.commands.push((id, outcome, is_stamped));
+        self.commands.push((id, outcome, is_stamped, number));
     }
 
     fn launch(self, stream: u64, encoder: &mut dyn Encoder) -> Arc<Flight> {
@@ -406,26 +466,27 @@ impl Encoded {
             stream,
             batch: encoder.flush(),
             commands: self,
-            stamps: OnceLock::new(),
+            ending: OnceLock::new(),
         })
     }
 }
 
 impl Flight {
-    /// Its stamps or its failure, if it ends within `timeout`.
-    fn ending(&self, timeout: Duration) -> Option<Result<&[u64]>> {
+    /// What it has to tell, or its failure, if it ends within `timeout`.
+    fn ending(&self, timeout: Duration) -> Option<Result<&Ending>> {
         let batch = match &self.batch {
             Ok(batch) => batch,
             Err(error) => return Some(Err(error.clone())),
         };
         match batch.wait(timeout) {
             Ok(false) => None,
-            Ok(true) => Some(
-                self.stamps
-                    .get_or_init(|| batch.stamps())
-                    .as_deref()
-                    .map_err(Clone::clone),
-            ),
+            Ok(true) => {
+                let ask = || {
+                    let (stamps, casualties) = (batch.stamps()?, batch.casualties());
+                    Ok(Ending { stamps, casualties })
+                };
+                Some(self.ending.get_or_init(ask).as_ref().map_err(Clone::clone))
+            }
             Err(error) => Some(Err(error)),
         }
     }

@@ -183,7 +183,7 @@ impl Engine {
 }
 
 impl State {
-    fn reserve_job(&mut self, lane: Lane, job: Job, outcome: &Arc<Outcome>) -> NodeId {
+    pub(super) fn reserve_job(&mut self, lane: Lane, job: Job, outcome: &Arc<Outcome>) -> NodeId {
         self.schedule.reserve(
             lane,
             Entry::new(Content::Job(Some(job)), Some(outcome.clone())),

@@ -98,7 +98,9 @@ fn every_waiter_of_one_command_wakes() {
 fn a_submitter_starts_only_a_quick_command_on_an_idle_device() {
     explore(|rig| {
         let (me, was_here) = (thread::current().id(), Arc::new(AtomicBool::new(false)));
-        for (place, is_inline) in [(Quick, true), (Slow, false), (Quick, true)] {
+        // After the slow one, the encoding thread of a polled device may still be looking for work.
+        let is_left_alone = rig.kind != Kind::Spinning;
+        for (place, is_inline) in [(Quick, true), (Slow, false), (Quick, is_left_alone)] {
             let note = was_here.clone();
             let ticket = rig.call(place, &[], move || {
                 note.store(thread::current().id() == me, Relaxed);
@@ -327,6 +329,7 @@ fn a_withdrawn_sequence_runs_in_full_or_not_at_all() {
             uses: Vec::new(),
             is_expanded: true,
             times_steps: false,
+            joined: None,
         };
         let ticket = rig.submit(Work::Sequence(Arc::new(sequence)), &[&gate.ticket]);
         side_by_side(|| gate.end(Ok(())), || rig.engine.withdraw(&ticket));

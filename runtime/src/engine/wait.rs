@@ -143,6 +143,14 @@ impl State {
     }
 }
 
+/// How much a waiter does to hear of the end at once.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Haste {
+    /// The device has plenty to do, and polling it would slow the thread that encodes.
+    None,
+    Polls,
+}
+
 impl Engine {
     /// Blocks until all of `ids` are reached.
     pub fn wait(&'static self, ids: &[NodeId], patience: Patience) -> Result<()> {
@@ -164,7 +172,7 @@ impl Engine {
         let outcome = ids
             .iter()
             .rev()
-            .try_for_each(|&id| self.block_interruptibly(id, deadline));
+            .try_for_each(|&id| self.block_interruptibly(id, deadline, Haste::Polls));
         if is_registered {
             self.change(|state, _| state.end_wait(me));
         }
@@ -186,13 +194,18 @@ impl Engine {
         let oldest =
             |state: &mut State| state.stream(stream).filter(|s| s.is_overloaded())?.oldest();
         while let Some(id) = self.change(|state, _| oldest(state)).filter(|&id| id < own) {
-            if self.block_interruptibly(id, None).is_err() {
+            if self.block_interruptibly(id, None, Haste::None).is_err() {
                 break;
             }
         }
     }
 
-    pub(super) fn block_on(&'static self, id: NodeId, deadline: Option<Instant>) -> Result<()> {
+    pub(super) fn block_on(
+        &'static self,
+        id: NodeId,
+        deadline: Option<Instant>,
+        haste: Haste,
+    ) -> Result<()> {
         if self.change(|state, _| state.is_reached(id)) {
             return Ok(());
         }
@@ -227,7 +240,7 @@ impl Engine {
             match help {
                 None => break,
                 Some(Help::Drive(turn)) => self.drive(turn),
-                Some(Help::Spin(limit, flight)) if now - start < limit => {
+                Some(Help::Spin(limit, flight)) if haste == Haste::Polls && now - start < limit => {
                     self.spin(flight.as_ref(), &parker)
                 }
                 _ if parker.is_woken.load(Ordering::Acquire) => {}

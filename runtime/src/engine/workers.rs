@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use super::primitives::{Condvar, Mutex, MutexGuard, lock, thread};
+use super::primitives::{Condvar, Mutex, MutexGuard, lock, spawn};
 use crate::error::{Result, error};
 
 /// How long an idle worker stays.
@@ -58,10 +58,8 @@ impl Workers {
         }
         crew.is_hiring = true;
         drop(crew);
-        let builder = thread::Builder::new()
-            .name("wycl host task".into())
-            .stack_size(STACK);
-        if let Err(cause) = builder.spawn(|| crate::process::may_call_exit(|| self.work())) {
+        let work = || crate::process::may_call_exit(|| self.work());
+        if let Err(cause) = spawn("wycl host task", STACK, work) {
             let mut crew = lock(&self.crew);
             crew.is_hiring = false;
             let refused = std::mem::take(&mut crew.jobs);

@@ -7,7 +7,6 @@ use wycl_shaders::Vendor;
 use super::Memory;
 use crate::backend::{Backend, HostBytes};
 use crate::error::{Result, ensure};
-use crate::sync::lock;
 
 /// Up to this size it is not worth asking the host ahead of time.
 const MODEST_BYTES: u64 = 1 << 30;
@@ -18,7 +17,7 @@ impl Memory {
     /// `MemoryAllocation` if the host would refuse a copy.
     pub fn check_fits_host(&self) -> Result<()> {
         if self.len > MODEST_BYTES && !self.fits_host.load(Ordering::Relaxed) {
-            if lock(&self.state).host.is_none() {
+            if self.state().host.is_none() {
                 // No page of it is touched, so this takes microseconds.
                 std::hint::black_box(HostBytes::zeroed(self.len)?);
             }

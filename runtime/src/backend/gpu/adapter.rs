@@ -1,13 +1,14 @@
 //! Finding wgpu adapters, and what each offers.
 
-use std::sync::Arc;
+use std::mem::ManuallyDrop;
 
 use wgpu::Features;
 use wycl_shaders::{Aspect, Target, Vendor};
 
 use super::context::Context;
-use super::gate::{Gate, Gated};
-use crate::backend::{Backend, BackendKind, Description, DeviceType, Encoder, Profile};
+use super::gate::Gate;
+use crate::backend::driver::Opened;
+use crate::backend::{BackendKind, Description, DeviceType, Profile};
 use crate::error::{Result, error};
 
 /// The wgpu features behind each aspect.
@@ -25,16 +26,18 @@ const ASPECT_FEATURES: [(Aspect, Features); 8] = [
 /// Bindings are told apart by the bits of a word.
 const MAX_BINDINGS: u32 = 32;
 
+/// wgpu hands Metal four times the bytes of the immediates, and Metal aborts above 4 KiB.
+const METAL_IMMEDIATES: u32 = 1024;
+
 /// A card or software driver that can be opened.
 pub(crate) struct Adapter {
-    adapter: Gated<wgpu::Adapter>,
+    adapter: ManuallyDrop<wgpu::Adapter>,
     gate: &'static Gate,
     pub description: Description,
     pub profile: Profile,
 }
 
-/// The adapters of one backend that can run compute kernels. The error says why there are none.
-pub(crate) fn enumerate(gate: &'static Gate, backend: BackendKind) -> Result<Vec<Adapter>> {
+pub(crate) fn backends_of(backend: BackendKind) -> Result<wgpu::Backends> {
     let backends = match backend {
         BackendKind::Vulkan => wgpu::Backends::VULKAN,
         BackendKind::Metal => wgpu::Backends::METAL,
@@ -45,35 +48,52 @@ pub(crate) fn enumerate(gate: &'static Gate, backend: BackendKind) -> Result<Vec
     if !wgpu::Instance::enabled_backend_features().intersects(backends) {
         return Err(error!(NoDevice, "this system does not have it"));
     }
-    gate.pass(|| {
+    Ok(backends)
+}
+
+/// Without DXC, wgpu would turn to FXC, which refuses some valid kernels and has compiled none of ours.
+fn backend_options() -> wgpu::BackendOptions {
+    let mut options = wgpu::BackendOptions::default();
+    options.dx12.shader_compiler = wgpu::Dx12Compiler::default_dynamic_dxc();
+    options
+}
+
+/// The adapters of one backend that can run compute kernels. The error says why there are none.
+pub(crate) fn enumerate(gate: &'static Gate, backend: BackendKind) -> Result<Vec<Adapter>> {
+    let backends = backends_of(backend)?;
+    let usable = gate.pass_alone(|| {
         let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
             backends,
             flags: wgpu::InstanceFlags::DISCARD_HAL_LABELS.with_env(),
-            backend_options: wgpu::BackendOptions::default().with_env(),
+            backend_options: backend_options().with_env(),
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         });
         let found = pollster::block_on(instance.enumerate_adapters(backends));
         if found.is_empty() {
+            let compiler = match backend {
+                BackendKind::Dx12 => ", or no dxcompiler.dll beside the program or on the PATH",
+                _ => "",
+            };
             return Err(error!(
                 NoDevice,
-                "no loader or no driver with a device was found"
+                "no loader or no driver with a device was found{compiler}"
             ));
         }
-        let usable = found.into_iter().filter(can_compute);
-        let usable: Vec<_> = usable
-            .map(|adapter| Adapter::new(gate, backend, adapter))
-            .collect();
+        let usable: Vec<_> = found.into_iter().filter(can_compute).collect();
         if usable.is_empty() {
             return Err(error!(
                 NoDevice,
                 "its devices are below WebGPU's limits for compute"
             ));
         }
-        Ok(usable)
-    })?
+        Ok(usable.into_iter().map(ManuallyDrop::new))
+    })??;
+    // Not above, since dropping one waits to be alone.
+    let describe = |adapter| Adapter::new(gate, backend, adapter);
+    gate.pass(|| usable.map(describe).collect())
 }
 
-fn can_compute(adapter: &wgpu::Adapter) -> bool {
+pub(super) fn can_compute(adapter: &wgpu::Adapter) -> bool {
     let (limits, least) = (adapter.limits(), Target::baseline());
     let flags = adapter.get_downlevel_capabilities().flags;
     let info = adapter.get_info();
@@ -100,6 +120,8 @@ fn vendor(info: &wgpu::AdapterInfo) -> (Vendor, String) {
         0x106b => (Vendor::Apple, "Apple"),
         // Metal reports no vendor id.
         0 if info.name.contains("Apple") => (Vendor::Apple, "Apple"),
+        0 if info.name.starts_with("AMD") => (Vendor::Amd, "AMD"),
+        0 if info.name.starts_with("Intel") => (Vendor::Intel, "Intel"),
         0x10005 => (Vendor::Other, "Mesa"),
         0x13b5 => (Vendor::Other, "Arm"),
         0x1414 => (Vendor::Other, "Microsoft"),
@@ -110,7 +132,29 @@ fn vendor(info: &wgpu::AdapterInfo) -> (Vendor, String) {
     (family, name.into())
 }
 
-fn profile(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) -> Profile {
+pub(super) fn describe(backend: BackendKind, info: &wgpu::AdapterInfo) -> Description {
+    Description {
+        backend,
+        device_type: match info.device_type {
+            wgpu::DeviceType::DiscreteGpu => DeviceType::DiscreteGpu,
+            wgpu::DeviceType::IntegratedGpu | wgpu::DeviceType::Other => DeviceType::IntegratedGpu,
+            wgpu::DeviceType::VirtualGpu => DeviceType::VirtualGpu,
+            wgpu::DeviceType::Cpu => DeviceType::Software,
+        },
+        name: info.name.clone(),
+        vendor: vendor(info).1,
+        driver: match format!("{} {}", info.driver, info.driver_info).trim() {
+            "" => backend.name().into(),
+            driver => driver.into(),
+        },
+    }
+}
+
+pub(super) fn profile(
+    info: &wgpu::AdapterInfo,
+    features: Features,
+    limits: &wgpu::Limits,
+) -> Profile {
     let offered = ASPECT_FEATURES
         .iter()
         .filter(|(_, needed)| features.contains(*needed));
@@ -136,58 +180,81 @@ fn profile(info: &wgpu::AdapterInfo, features: Features, limits: &wgpu::Limits) 
         ],
         max_workgroups: limits.max_compute_workgroups_per_dimension,
         max_workgroup_bytes: limits.max_compute_workgroup_storage_size,
-        max_bindings: limits
-            .max_storage_buffers_per_shader_stage
+        // On Metal the uniform buffer of the parameters counts towards the same limit.
+        max_bindings: (limits.max_buffers_and_acceleration_structures_per_shader_stage)
+            .saturating_sub(1)
+            .min(limits.max_storage_buffers_per_shader_stage)
             .min(MAX_BINDINGS),
         max_binding_bytes: max_binding / 256 * 256,
         binding_alignment: limits.min_storage_buffer_offset_alignment.max(16).into(),
         ..Target::baseline()
     };
-    // GL emulates immediates with one uniform per member, which a uniform buffer beats.
-    let has_immediates =
-        features.contains(Features::IMMEDIATES) && info.backend != wgpu::Backend::Gl;
+    let max_immediates = match info.backend {
+        _ if !features.contains(Features::IMMEDIATES) => 0,
+        // GL emulates immediates with one uniform per member, which a uniform buffer beats.
+        wgpu::Backend::Gl => 0,
+        wgpu::Backend::Metal => limits.max_immediate_size.min(METAL_IMMEDIATES),
+        _ => limits.max_immediate_size,
+    };
     Profile {
         target,
         max_allocation,
-        max_immediates: if has_immediates {
-            limits.max_immediate_size
-        } else {
-            0
-        },
+        max_immediates,
         check: false,
+        runs_when_submitted: info.backend == wgpu::Backend::Gl,
+        wants_sentinel: false,
+    }
+}
+
+/// The side of the largest square cooperative matrices of `f16` with sums in `f32`, or zero. Metal's
+/// cannot be loaded from vectors, as our kernels do.
+fn matrix_side(adapter: &wgpu::Adapter) -> u32 {
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let needed =
+        Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
+    if adapter.get_info().backend != wgpu::Backend::Vulkan || !adapter.features().contains(needed) {
+        return 0;
+    }
+    let offers = adapter.cooperative_matrix_properties().into_iter();
+    let usable = offers.filter(|it| {
+        (it.ab_type, it.cr_type, it.saturating_accumulation) == (F16, F32, false)
+            && [it.n_size, it.k_size] == [it.m_size; 2]
+    });
+    usable.map(|it| it.m_size).max().unwrap_or(0)
+}
+
+/// By default even one small buffer takes 128 MiB, which a full card would refuse.
+fn memory_hints(device_type: DeviceType) -> wgpu::MemoryHints {
+    match device_type {
+        DeviceType::DiscreteGpu => wgpu::MemoryHints::MemoryUsage,
+        // Here staging buffers lie among the others, and each would pin a block that eviction
+        // cannot free. Memory that the host sees gets blocks of half these sizes.
+        _ => wgpu::MemoryHints::Manual {
+            suballocated_device_memory_block_size: 8 << 20..16 << 20,
+        },
     }
 }
 
 impl Adapter {
-    fn new(gate: &'static Gate, backend: BackendKind, adapter: wgpu::Adapter) -> Self {
+    fn new(
+        gate: &'static Gate,
+        backend: BackendKind,
+        adapter: ManuallyDrop<wgpu::Adapter>,
+    ) -> Self {
         let info = adapter.get_info();
-        let description = Description {
-            backend,
-            device_type: match info.device_type {
-                wgpu::DeviceType::DiscreteGpu => DeviceType::DiscreteGpu,
-                wgpu::DeviceType::IntegratedGpu | wgpu::DeviceType::Other => {
-                    DeviceType::IntegratedGpu
-                }
-                wgpu::DeviceType::VirtualGpu => DeviceType::VirtualGpu,
-                wgpu::DeviceType::Cpu => DeviceType::Software,
-            },
-            name: info.name.clone(),
-            vendor: vendor(&info).1,
-            driver: match format!("{} {}", info.driver, info.driver_info).trim() {
-                "" => backend.name().into(),
-                driver => driver.into(),
-            },
-        };
+        let description = describe(backend, &info);
+        let mut profile = profile(&info, adapter.features(), &adapter.limits());
+        profile.target.matrix_side = matrix_side(&adapter);
         Self {
-            profile: profile(&info, adapter.features(), &adapter.limits()),
-            adapter: Gated::new(gate, adapter),
+            profile,
+            adapter,
             gate,
             description,
         }
     }
 
     /// Opens a new device with no more features than `profile` uses.
-    pub fn open(&self, profile: Profile) -> Result<(Arc<dyn Backend>, Box<dyn Encoder>)> {
+    pub fn open(&self, profile: &Profile, limit: u64) -> Result<Opened> {
         let name = &self.description.name;
         let aspects = profile.target.aspects;
         let used = ASPECT_FEATURES
@@ -196,27 +263,73 @@ impl Adapter {
         let mut features = used.fold(Features::empty(), |all, &(_, features)| all | features);
         features.set(Features::IMMEDIATES, profile.max_immediates > 0);
         features.set(Features::SUBGROUP_BARRIER, aspects.has(Aspect::Subgroups));
-        let context = self.gate.pass(|| {
+        let uses_matrices = profile.target.uses_matrices();
+        features.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, uses_matrices);
+        let context = self.gate.pass_alone(|| {
             let request = self.adapter.request_device(&wgpu::DeviceDescriptor {
                 required_features: features & self.adapter.features(),
                 required_limits: self.adapter.limits(),
+                // SAFETY: that allows only cooperative matrices, which users' kernels cannot enable.
+                experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+                memory_hints: memory_hints(self.description.device_type),
                 ..wgpu::DeviceDescriptor::default()
             });
             let (device, queue) = pollster::block_on(request)
                 .map_err(|cause| error!(Runtime, "cannot open {name}: {cause}"))?;
-            Context::new(self.gate, device, queue, profile)
+            Context::new(self.gate, device, queue, profile.clone())
         })??;
-        super::start(context)
+        super::start(context, limit)
+    }
+}
+
+impl Drop for Adapter {
+    /// The last one of an instance unloads its drivers.
+    fn drop(&mut self) {
+        // SAFETY: this is the last use of the adapter.
+        let _ = (self.gate).pass_alone(|| unsafe { ManuallyDrop::drop(&mut self.adapter) });
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// With the limits that wgpu's Metal back end reports.
+    fn on_metal(name: &str) -> Profile {
+        let info = wgpu::AdapterInfo {
+            name: name.into(),
+            ..wgpu::AdapterInfo::new(wgpu::DeviceType::IntegratedGpu, wgpu::Backend::Metal)
+        };
+        let limits = wgpu::Limits {
+            max_storage_buffers_per_shader_stage: 29,
+            max_buffers_and_acceleration_structures_per_shader_stage: 29,
+            max_immediate_size: 4096,
+            ..wgpu::Limits::default()
+        };
+        profile(&info, Features::IMMEDIATES, &limits)
+    }
+
+    #[test]
+    fn metal_keeps_room_for_the_parameters() {
+        let profile = on_metal("Apple M2");
+        assert_eq!(profile.target.max_bindings, 28);
+        assert_eq!(profile.max_immediates, 1024);
+    }
+
+    #[test]
+    fn on_metal_the_name_tells_the_vendor() {
+        let names = ["Apple M2", "AMD Radeon Pro 5500M", "Intel(R) UHD Graphics"];
+        assert_eq!(
+            names.map(|name| on_metal(name).target.vendor),
+            [Vendor::Apple, Vendor::Amd, Vendor::Intel]
+        );
+    }
+
     #[test]
     fn only_old_desktop_contexts_are_left_out() {
-        assert!(super::is_before_gl_4_3("3.3.0 NVIDIA 580.178.04"));
-        assert!(super::is_before_gl_4_3("4.2 Mesa 22.3.6"));
-        assert!(!super::is_before_gl_4_3("4.5 (Core Profile) Mesa 22.3.6"));
-        assert!(!super::is_before_gl_4_3("OpenGL ES 3.1 Mesa 22.3.6"));
+        assert!(is_before_gl_4_3("3.3.0 NVIDIA 580.178.04"));
+        assert!(is_before_gl_4_3("4.2 Mesa 22.3.6"));
+        assert!(!is_before_gl_4_3("4.5 (Core Profile) Mesa 22.3.6"));
+        assert!(!is_before_gl_4_3("OpenGL ES 3.1 Mesa 22.3.6"));
     }
 }

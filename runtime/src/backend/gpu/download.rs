@@ -2,26 +2,46 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLock, RwLockWriteGuard};
 
 use super::blocks::Blocks;
 use super::context::{Context, Mapping};
 use super::gate::Gated;
-use crate::backend::count;
-use crate::error::Result;
+use super::sentinel;
+use crate::error::{ErrorCode, Result};
 use crate::region::Footprint;
-use crate::sync::lock;
+use crate::sync::{lock, read_lock, write_lock};
 
-const CHUNK: u64 = 4 << 20;
+/// With its head it stays within 4 MiB, so that staging buffers fill the allocator's blocks.
+const CHUNK: u64 = (4 << 20) - 4096;
 /// The device fills this many chunks while the host empties the oldest.
 const DEPTH: usize = 4;
 /// Fetching a gap of this many bytes is cheaper than starting another copy.
 const MAX_GAP: u64 = 1024;
 const MAX_COPIES: usize = 4096;
 
-#[derive(Default)]
+/// A staging buffer starts with a word for the sentinel.
+const HEAD: u64 = 16;
+
 pub(super) struct Downloader {
-    idle: Mutex<Vec<Gated<wgpu::Buffer>>>,
+    idle: Mutex<Vec<Staging>>,
+    /// Shared by the reads in progress.
+    reading: RwLock<()>,
+    /// The words 1 and 2, if copies must prove that they ran. A staging buffer gets them in turn.
+    tokens: Option<Gated<wgpu::Buffer>>,
+}
+
+struct Staging {
+    buffer: Gated<wgpu::Buffer>,
+    token: u32,
+}
+
+impl Staging {
+    fn new(context: &Context) -> Result<Self> {
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+        let buffer = context.create_buffer(HEAD + CHUNK, usage)?;
+        Ok(Self { buffer, token: 0 })
+    }
 }
 
 /// What goes through one staging buffer.
@@ -61,11 +81,28 @@ impl Chunk {
 
 struct Transfer {
     chunk: Chunk,
-    staging: Gated<wgpu::Buffer>,
+    staging: Staging,
     mapping: Mapping,
 }
 
 impl Downloader {
+    pub fn new(context: &Context) -> Result<Self> {
+        let tokens = || {
+            let usage = wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
+            let tokens = context.create_buffer(8, usage)?;
+            context.call(|| {
+                (context.queue()).write_buffer(&tokens, 0, bytemuck::bytes_of(&[1u32, 2]));
+                Ok(tokens)
+            })
+        };
+        Ok(Self {
+            // Moving buffers out of the way must work when no memory is left.
+            idle: Mutex::new(vec![Staging::new(context)?]),
+            reading: RwLock::new(()),
+            tokens: sentinel::is_needed(context).then(tokens).transpose()?,
+        })
+    }
+
     pub fn read(
         &self,
         context: &Context,
@@ -73,49 +110,83 @@ impl Downloader {
         pieces: &[Footprint],
         sink: &mut dyn FnMut(u64, &[u8]),
     ) -> Result<()> {
-        let bytes = pieces.iter().map(Footprint::size).sum();
-        count(&context.counters.downloaded_bytes, bytes);
-        let mut transfers = VecDeque::new();
+        let (mut transfers, mut reading) = (VecDeque::new(), Some(read_lock(&self.reading)));
+        let take = || lock(&self.idle).pop();
+        let mut send = |chunk| {
+            let staging = match take().map_or_else(|| Staging::new(context), Ok) {
+                Err(error) if error.code() == ErrorCode::MemoryAllocation => {
+                    match transfers.pop_front() {
+                        Some(oldest) => self.finish(context, oldest, sink)?,
+                        None => {
+                            // Other reads have all the staging buffers, until they end.
+                            reading = None;
+                            let alone = write_lock(&self.reading);
+                            let staging = take();
+                            reading = Some(RwLockWriteGuard::downgrade(alone));
+                            staging.ok_or(error)?
+                        }
+                    }
+                }
+                staging => staging?,
+            };
+            transfers.push_back(self.start(context, blocks, chunk, staging)?);
+            match transfers.len() {
+                DEPTH => self.finish_all(context, transfers.drain(..1), sink),
+                _ => Ok(()),
+            }
+        };
         let mut chunk = Chunk::default();
         for mut run in pieces.iter().flat_map(|piece| piece.runs()) {
             while !run.is_empty() {
                 let part = blocks.first_part(&run, CHUNK - run.start % 4);
                 if chunk.add(part.clone(), blocks.extent.segment) {
                     run.start = part.end;
-                    continue;
-                }
-                transfers.push_back(self.start(context, blocks, std::mem::take(&mut chunk))?);
-                if transfers.len() == DEPTH {
-                    transfers
-                        .drain(..1)
-                        .try_for_each(|oldest| self.finish(context, oldest, sink))?;
+                } else {
+                    send(std::mem::take(&mut chunk))?;
                 }
             }
         }
         if chunk.len > 0 {
-            transfers.push_back(self.start(context, blocks, chunk)?);
+            send(chunk)?;
         }
-        transfers
-            .into_iter()
-            .try_for_each(|transfer| self.finish(context, transfer, sink))
+        self.finish_all(context, transfers.into_iter(), sink)
     }
 
-    fn start(&self, context: &Context, blocks: &Blocks, chunk: Chunk) -> Result<Transfer> {
-        let idle = lock(&self.idle).pop();
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging = idle.map_or_else(|| context.create_buffer(CHUNK, usage), Ok)?;
+    fn start(
+        &self,
+        context: &Context,
+        blocks: &Blocks,
+        chunk: Chunk,
+        mut staging: Staging,
+    ) -> Result<Transfer> {
         let submission = context.call(|| {
             let mut encoder = context.device().create_command_encoder(&Default::default());
-            let mut position = 0;
+            let mut position = HEAD;
             for span in &chunk.spans {
                 let (block, offset) = blocks.locate(span.start);
                 let len = span.end - span.start;
-                encoder.copy_buffer_to_buffer(&block.buffer, offset, &staging, position, len);
+                encoder.copy_buffer_to_buffer(
+                    &block.buffer,
+                    offset,
+                    &staging.buffer,
+                    position,
+                    len,
+                );
                 position += len;
             }
-            context.submit(encoder)
+            if let Some(tokens) = &self.tokens {
+                let next = staging.token % 2;
+                encoder.copy_buffer_to_buffer(tokens, u64::from(next) * 4, &staging.buffer, 0, 4);
+                staging.token = next + 1;
+            }
+            context.submit(&[encoder.finish()])
         })?;
-        let mapping = context.map(&staging, wgpu::MapMode::Read, chunk.len, submission)?;
+        let mapping = context.map(
+            &staging.buffer,
+            wgpu::MapMode::Read,
+            HEAD + chunk.len,
+            submission,
+        )?;
         Ok(Transfer {
             chunk,
             staging,
@@ -123,30 +194,47 @@ impl Downloader {
         })
     }
 
+    fn finish_all(
+        &self,
+        context: &Context,
+        transfers: impl Iterator<Item = Transfer>,
+        sink: &mut dyn FnMut(u64, &[u8]),
+    ) -> Result<()> {
+        for transfer in transfers {
+            let staging = self.finish(context, transfer, sink)?;
+            let mut idle = lock(&self.idle);
+            if idle.len() < 2 * DEPTH {
+                idle.push(staging);
+            }
+        }
+        Ok(())
+    }
+
     fn finish(
         &self,
         context: &Context,
         transfer: Transfer,
         sink: &mut dyn FnMut(u64, &[u8]),
-    ) -> Result<()> {
+    ) -> Result<Staging> {
         let Transfer {
             chunk,
             staging,
             mapping,
         } = transfer;
         context.wait_mapped(&mapping)?;
-        context.read_mapped(&staging, chunk.len, |bytes| {
-            for (range, position) in chunk.wanted {
+        let has_run = context.read_mapped(&staging.buffer, HEAD + chunk.len, |bytes| {
+            let has_run = bytes[..4] == staging.token.to_le_bytes();
+            for (range, position) in chunk.wanted.into_iter().filter(|_| has_run) {
+                let start = (HEAD + position) as usize;
                 sink(
                     range.start,
-                    &bytes[position as usize..][..(range.end - range.start) as usize],
+                    &bytes[start..][..(range.end - range.start) as usize],
                 );
             }
+            has_run
         })?;
-        let mut idle = lock(&self.idle);
-        if idle.len() < 2 * DEPTH {
-            idle.push(staging);
-        }
-        Ok(())
+        has_run
+            .then_some(staging)
+            .ok_or_else(|| sentinel::failure(context))
     }
 }

@@ -5,8 +5,8 @@
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, TryLockError, Weak};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, error, panic_text};
@@ -21,6 +21,11 @@ pub(crate) struct Gate {
     /// The number of calls inside, plus [`SHUT`].
     state: AtomicUsize,
     devices: Mutex<Vec<Weak<CoreDevice>>>,
+    /// Held while a driver is loaded or unloaded, or a device is opened or destroyed.
+    alone: Mutex<()>,
+    /// Closed devices, which other objects may still use. The last reference is the one here.
+    closed: Mutex<Vec<Arc<CoreDevice>>>,
+    has_closed: AtomicBool,
 }
 
 impl Gate {
@@ -37,13 +42,54 @@ impl Gate {
         outcome
     }
 
+    /// As [`Self::pass`], for a call that loads a driver or opens a device. NVIDIA's libraries share
+    /// state among their APIs, and are not safe to start side by side.
+    pub(super) fn pass_alone<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        let outcome = self.pass(|| {
+            let _alone = lock(&self.alone);
+            call()
+        });
+        self.destroy_unused();
+        outcome
+    }
+
+    /// Has `device` destroyed once nothing uses it, and not beside a call of [`Self::pass_alone`].
+    pub(super) fn close(&self, device: &Arc<CoreDevice>) {
+        let _ = self.pass(|| {
+            let mut closed = lock(&self.closed);
+            closed.push(device.clone());
+            self.has_closed.store(true, Ordering::Release);
+        });
+    }
+
+    fn destroy_unused(&self) {
+        if !self.has_closed.load(Ordering::Acquire) {
+            return;
+        }
+        let is_unused = |device: &Arc<CoreDevice>| Arc::strong_count(device) == 1;
+        let _ = self.pass(|| {
+            while lock(&self.closed).iter().any(is_unused) {
+                // Whoever holds the lock, maybe this thread, looks again after releasing it.
+                let alone = self.alone.try_lock();
+                if matches!(alone, Err(TryLockError::WouldBlock)) {
+                    return;
+                }
+                let mut closed = lock(&self.closed);
+                let unused: Vec<_> = closed.extract_if(.., |device| is_unused(device)).collect();
+                self.has_closed.store(!closed.is_empty(), Ordering::Release);
+                drop(closed);
+                drop(unused);
+            }
+        });
+    }
+
     pub(super) fn register(&self, device: &Arc<CoreDevice>) {
         let mut devices = lock(&self.devices);
         devices.retain(|device| device.strong_count() > 0);
         devices.push(Arc::downgrade(device));
     }
 
-    pub(super) fn is_shut(&self) -> bool {
+    pub fn is_shut(&self) -> bool {
         self.state.load(Ordering::Acquire) & SHUT != 0
     }
 
@@ -52,29 +98,29 @@ impl Gate {
         self.state.fetch_or(SHUT, Ordering::AcqRel);
     }
 
-    /// Shuts the gate, then waits up to `patience` for the drivers to fall idle.
-    pub fn shut_and_drain(&self, patience: Duration) {
+    /// Shuts the gate, then waits up to `patience` for the drivers to fall idle. Returns
+    /// whether they did.
+    #[cfg_attr(windows, allow(dead_code, reason = "Windows has no exit handler"))]
+    pub fn shut_and_drain(&self, patience: Duration) -> bool {
         self.shut();
         let deadline = Instant::now() + patience;
         while self.state.load(Ordering::Acquire) != SHUT {
             if Instant::now() > deadline {
-                return;
+                return false;
             }
             std::thread::sleep(Duration::from_micros(200));
         }
         let devices = std::mem::take(&mut *lock(&self.devices));
-        for device in devices
-            .iter()
-            .filter_map(Weak::upgrade)
-            .map(ManuallyDrop::new)
-        {
+        let mut is_idle = true;
+        for device in (devices.iter().filter_map(Weak::upgrade)).map(ManuallyDrop::new) {
             let wait = wgpu::wgt::PollType::Wait {
                 submission_index: None,
                 timeout: Some(deadline.saturating_duration_since(Instant::now())),
             };
-            // Nothing can be done about a failure at this point.
-            let _ = catch_unwind(AssertUnwindSafe(|| device.poll(wait)));
+            let polled = catch_unwind(AssertUnwindSafe(|| device.poll(wait)));
+            is_idle &= !matches!(polled, Ok(Err(wgpu::wgc::device::WaitIdleError::Timeout)));
         }
+        is_idle
     }
 }
 
@@ -111,5 +157,6 @@ impl<T> Drop for Gated<T> {
         let _ = self
             .gate
             .pass(|| unsafe { ManuallyDrop::drop(&mut self.value) });
+        self.gate.destroy_unused();
     }
 }

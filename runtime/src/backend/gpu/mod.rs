@@ -1,102 +1,91 @@
-//! Devices reached through wgpu.
+//! The driver that reaches a device through wgpu.
 
 mod adapter;
+mod adopted;
 mod bind_groups;
 mod blocks;
 mod context;
 mod download;
-mod encoder;
 mod gate;
 mod params;
 mod pipeline;
 mod recorder;
+mod saved;
+mod scopes;
+mod sentinel;
+mod shortcut;
 mod stamps;
+mod stream;
 mod upload;
+#[cfg(any(windows, target_os = "linux"))]
+mod vulkan;
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-use wycl_shaders::{Dispatch, Extent, Plan};
-
-pub(crate) use adapter::{Adapter, enumerate};
+pub(crate) use adapter::{Adapter, backends_of, enumerate};
+pub(crate) use adopted::{Adopted, buffer_of};
 pub(crate) use gate::Gate;
 
+use self::blocks::{Blocks, Heap};
 use self::context::Context;
 use self::download::Downloader;
-use self::encoder::GpuEncoder;
-use self::pipeline::{Compiler, Pipeline};
-use super::{Allocation, Backend, Counters, Encoder, Lowered, Profile, downcast};
+use self::pipeline::Compiler;
+use self::shortcut::Shortcut;
+use self::stream::GpuStream;
+use super::driver::{Activity, Code, Driver, Opened, Pipeline};
+use super::{Allocation, Native};
 use crate::error::Result;
-use crate::op::Op;
 use crate::region::Footprint;
-
-const QUICK_DISPATCHES: usize = 16;
 
 struct Gpu {
     compiler: Compiler,
     downloader: Downloader,
+    heap: Arc<Heap>,
+    shortcut: Option<Arc<dyn Shortcut>>,
     context: Arc<Context>,
 }
 
-/// A plan with a pipeline for each dispatch.
-struct Compiled {
-    plan: Plan,
-    pipelines: SmallVec<[Arc<Pipeline>; 2]>,
-}
-
-/// Makes a backend of any wgpu device whose features and limits cover the context's profile.
-fn start(context: Context) -> Result<(Arc<dyn Backend>, Box<dyn Encoder>)> {
+/// Makes a driver of any wgpu device whose features and limits cover the context's profile.
+fn start(context: Context, limit: u64) -> Result<Opened> {
     let context = Arc::new(context);
+    let shortcut = shortcut::open(&context)?;
     let gpu = Arc::new(Gpu {
         compiler: Compiler::new(&context)?,
-        downloader: Downloader::default(),
+        downloader: Downloader::new(&context)?,
+        heap: Heap::new(context.clone(), shortcut.clone(), limit),
+        shortcut,
         context,
     });
-    Ok((gpu.clone(), Box::new(GpuEncoder::new(gpu))))
+    Ok((gpu.clone(), Box::new(GpuStream::new(gpu)?)))
 }
 
-impl Gpu {
-    fn compile_op(&self, op: &Op, operands: &[Extent]) -> Result<Compiled> {
-        let profile = &self.context.profile;
-        let plan = op.plan(&profile.target, operands, profile.max_allocation)?;
-        let pipelines = (plan.dispatches.iter())
-            .map(|dispatch| self.compiler.pipeline(&self.context, dispatch, operands))
-            .collect::<Result<_>>()?;
-        Ok(Compiled { plan, pipelines })
-    }
-}
-
-impl Backend for Gpu {
-    fn profile(&self) -> &Profile {
-        &self.context.profile
-    }
-
-    fn counters(&self) -> &Counters {
-        &self.context.counters
-    }
-
-    fn is_host(&self) -> bool {
-        false
-    }
-
+impl Driver for Gpu {
     fn status(&self) -> Result<()> {
         self.context.check()
     }
 
-    fn lower(&self, op: &Op, operands: &[Extent]) -> Result<Lowered> {
-        Ok(Arc::new(self.compile_op(op, operands)?))
+    fn lose(&self, reason: &str) {
+        self.context.lose(reason);
     }
 
-    fn starts_quickly(&self, op: &Lowered) -> bool {
-        // A GL driver may run the work inside the call that submits it.
-        self.context.api != wgpu::Backend::Gl
-            && downcast(op).is_ok_and(|op: &Compiled| op.pipelines.len() <= QUICK_DISPATCHES)
+    fn activity(&self) -> Activity {
+        Activity {
+            submissions: self.context.submissions(),
+            ..self.heap.activity()
+        }
     }
 
-    fn compile(&self, dispatch: &Dispatch) -> Result<()> {
-        self.compiler
-            .pipeline(&self.context, dispatch, &[])
-            .map(drop)
+    fn compile(&self, mut code: Code) -> Result<Pipeline> {
+        let params = pipeline::adapt(&mut code, self.context.profile.max_immediates);
+        saved::save_if_asked(&code)?;
+        match &self.shortcut {
+            Some(shortcut) => self.context.call(|| shortcut.compile(code, params)),
+            None => Ok(Arc::new(self.compiler.build(
+                &self.context,
+                code,
+                params,
+            )?)),
+        }
     }
 
     fn read(
@@ -105,7 +94,22 @@ impl Backend for Gpu {
         pieces: &[Footprint],
         sink: &mut dyn FnMut(u64, &[u8]),
     ) -> Result<()> {
-        self.downloader
-            .read(&self.context, downcast(allocation)?, pieces, sink)
+        let blocks = Blocks::usable(allocation)?;
+        if let (Some(shortcut), Some(block), [piece]) = (&self.shortcut, blocks.only(), pieces)
+            && self.context.call(|| shortcut.read(block, piece, sink))?
+        {
+            return Ok(());
+        }
+        self.downloader.read(&self.context, blocks, pieces, sink)
+    }
+
+    fn wrap(&self, native: &Native) -> Result<Allocation> {
+        let buffer = buffer_of(native)?;
+        (self.context).call(|| Ok(Arc::new(self.heap.wrap(buffer)) as _))
+    }
+
+    fn lend(&self, allocation: &Allocation) -> Result<Native> {
+        let buffer = Blocks::usable(allocation)?.expose();
+        (self.context).call(|| Ok(Arc::new(self.context.gated(buffer.clone())) as _))
     }
 }

@@ -9,7 +9,7 @@ use crate::error::Result;
 pub(super) const UNIFORM_GROUP: u32 = 1;
 
 /// The most that one dispatch has.
-const WINDOW: usize = 16 << 10;
+pub(super) const WINDOW: usize = 16 << 10;
 /// The bytes of parameters that one submission holds.
 const CAPACITY: usize = 256 << 10;
 /// No device asks for more than this alignment of a uniform binding.
@@ -20,6 +20,15 @@ pub(super) enum Params {
     None,
     Immediate { words: usize },
     Uniform,
+}
+
+impl Params {
+    pub fn immediate_size(self) -> u32 {
+        match self {
+            Self::Immediate { words } => words as u32 * 4,
+            _ => 0,
+        }
+    }
 }
 
 /// Moves the module's `var<immediate>` to a uniform buffer if it cannot stay.

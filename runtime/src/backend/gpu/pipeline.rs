@@ -4,51 +4,13 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use wycl_shaders::{Binding, Dispatch, Extent, Memory};
 
 use super::context::Context;
 use super::gate::Gated;
 use super::params::{self, Params};
-use crate::backend::compile::{Pipelines, Source};
+use crate::backend::driver::{Code, Signature};
 use crate::error::Result;
-use crate::sync::lock;
-
-/// The storage bindings of a pipeline.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Signature {
-    count: u32,
-    /// Bit `i` is set if binding `i` is `read_write`.
-    writable: u32,
-}
-
-impl Signature {
-    /// wgpu refuses a buffer that one dispatch binds both read-only and writable, even at disjoint
-    /// ranges, so bindings that share a block with a writable one become writable too.
-    fn of(bindings: &[Binding], segment_of: impl Fn(Memory) -> u64) -> Self {
-        let share_a_block = |a: &Binding, b: &Binding| {
-            a.memory == b.memory && {
-                let segment = segment_of(a.memory);
-                a.offset / segment == b.offset / segment
-            }
-        };
-        let mut writable = 0;
-        for (index, binding) in bindings.iter().enumerate() {
-            if binding.writable
-                || bindings
-                    .iter()
-                    .any(|other| other.writable && share_a_block(binding, other))
-            {
-                writable |= 1 << index;
-            }
-        }
-        let count = bindings.len() as u32;
-        Self { count, writable }
-    }
-
-    fn is_writable(self, binding: u32) -> bool {
-        self.writable >> binding & 1 == 1
-    }
-}
+use crate::sync::{lock, unique_id};
 
 pub(super) struct Layout {
     pub signature: Signature,
@@ -56,13 +18,13 @@ pub(super) struct Layout {
 }
 
 pub(super) struct Pipeline {
+    pub id: u64,
     pub raw: Gated<wgpu::ComputePipeline>,
     pub layout: Arc<Layout>,
     pub params: Params,
 }
 
 pub(super) struct Compiler {
-    pipelines: Pipelines<Pipeline>,
     /// Pipelines with one signature share a layout, and so share bind groups.
     layouts: Mutex<FxHashMap<Signature, Arc<Layout>>>,
     pub params_layout: Gated<wgpu::BindGroupLayout>,
@@ -72,41 +34,16 @@ impl Compiler {
     pub fn new(context: &Context) -> Result<Self> {
         let entry = buffer_entry(0, wgpu::BufferBindingType::Uniform);
         Ok(Self {
-            pipelines: Pipelines::new(),
             layouts: Mutex::default(),
             params_layout: create_layout(context, &[entry])?,
         })
-    }
-
-    pub fn pipeline(
-        &self,
-        context: &Context,
-        dispatch: &Dispatch,
-        operands: &[Extent],
-    ) -> Result<Arc<Pipeline>> {
-        let whole = context.profile.max_allocation;
-        let signature = Signature::of(&dispatch.bindings, |memory| match memory {
-            Memory::Operand(index) => operands
-                .get(index as usize)
-                .map_or(whole, |extent| extent.segment),
-            Memory::Scratch(_) => whole,
-        });
-        let device = (&context.profile.target, &context.counters);
-        let build = |source: Source<'_>| self.build(context, source, signature);
-        self.pipelines
-            .get(&dispatch.shader, signature.writable.into(), device, build)
     }
 
     fn layout(&self, context: &Context, signature: Signature) -> Result<Arc<Layout>> {
         if let Some(layout) = lock(&self.layouts).get(&signature) {
             return Ok(layout.clone());
         }
-        let storage = |binding| {
-            let read_only = !signature.is_writable(binding);
-            buffer_entry(binding, wgpu::BufferBindingType::Storage { read_only })
-        };
-        let entries: Vec<_> = (0..signature.count).map(storage).collect();
-        let raw = create_layout(context, &entries)?;
+        let raw = create_layout(context, &storage_entries(signature))?;
         let layout = Arc::new(Layout { signature, raw });
         Ok(lock(&self.layouts)
             .entry(signature)
@@ -114,27 +51,14 @@ impl Compiler {
             .clone())
     }
 
-    fn build(
-        &self,
-        context: &Context,
-        source: Source<'_>,
-        signature: Signature,
-    ) -> Result<Pipeline> {
-        let Source {
-            mut module,
+    pub fn build(&self, context: &Context, code: Code, params: Params) -> Result<Pipeline> {
+        let Code {
+            module,
             name,
             trusted,
-            ..
-        } = source;
-        for (_, variable) in module.global_variables.iter_mut() {
-            if let (naga::AddressSpace::Storage { access }, Some(slot)) =
-                (&mut variable.space, &variable.binding)
-                && signature.is_writable(slot.binding)
-            {
-                *access |= naga::StorageAccess::LOAD | naga::StorageAccess::STORE;
-            }
-        }
-        let params = params::place(&mut module, context.profile.max_immediates);
+            signature,
+        } = code;
+        let name = name.as_str();
         let layout = self.layout(context, signature)?;
         let groups = [Some(&*layout.raw), Some(&*self.params_layout)];
         let layout_descriptor = wgpu::PipelineLayoutDescriptor {
@@ -144,11 +68,7 @@ impl Compiler {
             } else {
                 &groups[..1]
             },
-            immediate_size: if let Params::Immediate { words } = params {
-                words as u32 * 4
-            } else {
-                0
-            },
+            immediate_size: params.immediate_size(),
         };
         let shader_descriptor = wgpu::ShaderModuleDescriptor {
             label: Some(name),
@@ -178,6 +98,7 @@ impl Compiler {
             },
         )?;
         Ok(Pipeline {
+            id: unique_id(),
             raw,
             layout,
             params,
@@ -185,7 +106,37 @@ impl Compiler {
     }
 }
 
-fn buffer_entry(binding: u32, ty: wgpu::BufferBindingType) -> wgpu::BindGroupLayoutEntry {
+/// Fits the module to its signature and to the device, and returns where its parameters go.
+pub(super) fn adapt(
+    Code {
+        module, signature, ..
+    }: &mut Code,
+    max_immediates: u32,
+) -> Params {
+    wycl_shaders::merge_aliases(module);
+    for (_, variable) in module.global_variables.iter_mut() {
+        if let (naga::AddressSpace::Storage { access }, Some(slot)) =
+            (&mut variable.space, &variable.binding)
+            && signature.is_writable(slot.binding)
+        {
+            *access |= naga::StorageAccess::LOAD | naga::StorageAccess::STORE;
+        }
+    }
+    params::place(module, max_immediates)
+}
+
+pub(super) fn storage_entries(signature: Signature) -> Vec<wgpu::BindGroupLayoutEntry> {
+    let storage = |binding| {
+        let read_only = !signature.is_writable(binding);
+        buffer_entry(binding, wgpu::BufferBindingType::Storage { read_only })
+    };
+    (0..signature.count).map(storage).collect()
+}
+
+pub(super) fn buffer_entry(
+    binding: u32,
+    ty: wgpu::BufferBindingType,
+) -> wgpu::BindGroupLayoutEntry {
     wgpu::BindGroupLayoutEntry {
         binding,
         visibility: wgpu::ShaderStages::COMPUTE,

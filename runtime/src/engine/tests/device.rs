@@ -8,7 +8,8 @@ use shuttle::sync::{Mutex, mpsc};
 use wycl_shaders::{Dispatch, Extent};
 
 use crate::backend::{
-    Allocation, Backend, Batch, Counters, Encoder, HostBytes, Lowered, Profile, cpu,
+    Access, Allocation, Allocations, Backend, Batch, Counters, Encoder, HostBytes, Lowered,
+    Profile, cpu,
 };
 use crate::engine::primitives::lock;
 use crate::error::Result;
@@ -114,7 +115,7 @@ impl Encoder for Recorder {
         Ok(())
     }
 
-    fn run(&mut self, op: &Lowered, _: &[Allocation]) -> Result<()> {
+    fn run(&mut self, op: &Lowered, _: Allocations, _: &[Access]) -> Result<()> {
         if self.kind == Kind::Host {
             return perform(op);
         }
