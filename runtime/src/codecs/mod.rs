@@ -1,0 +1,3 @@
+//! Compression formats, encoded and decoded on the device.
+
+pub mod byte_offset;
