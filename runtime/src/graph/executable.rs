@@ -6,20 +6,23 @@ use std::sync::{Arc, Mutex};
 use wycl_shaders::Aspect;
 
 use super::link::{self, Blueprint, NodeSteps, Outline};
+use super::optimize::optimized;
 use super::{Graph, Node, preview};
 use crate::device::Device;
-use crate::engine::{Request, Sequence, StreamHandle, Submitted, Work};
-use crate::error::{Result, ensure, error};
+use crate::engine::{Body, Request, Sequence, StreamHandle, Submitted, Work};
+use crate::error::{ErrorCode, Result, ensure, error};
 use crate::handle::shared_handle;
+use crate::log;
 use crate::schedule::{NodeId, Placement, QueueOrder};
 use crate::sync::lock;
 
 /// The properties of an [`Executable`].
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct FinalizeOptions {
     updatable: bool,
     profiling: bool,
+    is_verbatim: bool,
 }
 
 impl FinalizeOptions {
@@ -31,6 +34,15 @@ impl FinalizeOptions {
     /// Times each node of each replay, for [`Event::node_profile`](crate::Event::node_profile).
     pub fn profiling(self, profiling: bool) -> Self {
         Self { profiling, ..self }
+    }
+
+    /// Lets operations be fused, reordered and dropped where nobody can see it. This is on by default,
+    /// and has no effect on an executable that is updatable or has profiling on.
+    pub fn optimize(self, optimize: bool) -> Self {
+        Self {
+            is_verbatim: !optimize,
+            ..self
+        }
     }
 }
 
@@ -71,7 +83,18 @@ impl Graph {
             "{device} lacks the aspect profiling"
         );
         let nodes = self.snapshot()?;
-        let (steps, spans) = link::flatten(&nodes)?;
+        let keeps_nodes = options.is_verbatim || options.updatable || options.profiling;
+        let better = if keeps_nodes {
+            Ok(None)
+        } else {
+            optimized(&nodes, &stream)
+        };
+        // The nodes as they are have been compiled, so they can run whatever became of the others.
+        let better = better.inspect_err(|cause| {
+            debug_assert_ne!(cause.code(), ErrorCode::Runtime, "{cause}");
+            log::warn(format_args!("a graph was not optimised: {cause}"));
+        });
+        let (steps, spans) = link::flatten(better.ok().flatten().as_ref().unwrap_or(&nodes))?;
         let sequence = link::sequence(&stream, steps, options.profiling);
         let executable = Executable(Arc::new(Inner {
             graph: self.0.id,
@@ -109,14 +132,6 @@ impl Graph {
     }
 }
 
-fn has_same_shape(old: &Work, new: &Work) -> bool {
-    let (Work::Sequence(old), Work::Sequence(new)) = (old, new) else {
-        return true;
-    };
-    let (old, new) = (old.steps.iter(), new.steps.iter());
-    (old.map(|step| &step.after)).eq(new.map(|step| &step.after))
-}
-
 /// Why `new` cannot take the place of `old`, if so.
 fn mismatch(old: &Blueprint, new: &Blueprint) -> Option<String> {
     let edges = |node: &Blueprint| {
@@ -133,7 +148,7 @@ fn mismatch(old: &Blueprint, new: &Blueprint) -> Option<String> {
         ))
     } else if kernels.is_some_and(|(old, new)| !old.has_same_code(new)) {
         Some("it has another kernel".into())
-    } else if old.sub_graph != new.sub_graph || !has_same_shape(&old.work, &new.work) {
+    } else if old.sub_graph != new.sub_graph {
         Some("its sub-graph has other nodes, kernels or edges".into())
     } else if edges(old) != edges(new) {
         Some(format!(
@@ -150,6 +165,14 @@ impl Executable {
     /// The device that can replay it.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// How many commands that do something a replay runs, with those of its sub-graphs.
+    pub fn command_count(&self) -> usize {
+        let sequence = lock(&self.0.sequence).clone();
+        (sequence.steps.iter())
+            .filter(|step| !matches!(step.command.body, Body::Empty))
+            .count()
     }
 
     pub(super) fn outline(&self) -> Outline {

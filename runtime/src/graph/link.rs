@@ -41,15 +41,18 @@ impl Blueprint {
     }
 }
 
-/// The kind and the kernel of each node, also of those in sub-graphs.
+/// The kind, the kernel and the edges of each node, also of those in sub-graphs.
 #[derive(Clone)]
-pub(super) struct Outline(Arc<[(CommandKind, Option<Kernel>)]>);
+pub(super) struct Outline(Arc<[(CommandKind, Option<Kernel>, SmallVec<[u32; 2]>)]>);
 
 impl Outline {
     pub fn of(nodes: &[Blueprint]) -> Self {
         let entries = nodes.iter().flat_map(|node| {
             let inner = node.sub_graph.iter().flat_map(|inner| inner.0.iter());
-            std::iter::once((node.draft.kind, node.draft.kernel().cloned())).chain(inner.cloned())
+            let mut edges = node.after.clone();
+            edges.sort_unstable();
+            std::iter::once((node.draft.kind, node.draft.kernel().cloned(), edges))
+                .chain(inner.cloned())
         });
         Self(entries.collect())
     }
@@ -60,7 +63,8 @@ impl PartialEq for Outline {
         self.0.len() == other.0.len()
             && self.0.iter().zip(&*other.0).all(|(ours, theirs)| {
                 let kernels = ours.1.as_ref().zip(theirs.1.as_ref());
-                ours.0 == theirs.0 && kernels.is_none_or(|(a, b)| a.has_same_code(b))
+                (ours.0, &ours.2) == (theirs.0, &theirs.2)
+                    && kernels.is_none_or(|(a, b)| a.has_same_code(b))
             })
     }
 }
@@ -78,7 +82,7 @@ impl NodeSteps {
 }
 
 /// An order that respects the edges, and otherwise that of addition.
-fn topological_order(nodes: &[Blueprint]) -> Vec<u32> {
+pub(super) fn topological_order(nodes: &[Blueprint]) -> Vec<u32> {
     let indices = 0..nodes.len() as u32;
     if indices
         .clone()
@@ -236,7 +240,7 @@ pub(super) fn flatten(nodes: &[Blueprint]) -> Result<(Vec<SequenceStep>, Vec<[u3
 }
 
 /// Every byte that `commands` use, with the roles that decide its order against other commands.
-pub(super) fn union_of_uses<'a>(commands: impl Iterator<Item = &'a Command>) -> Vec<Use> {
+pub(crate) fn union_of_uses<'a>(commands: impl Iterator<Item = &'a Command>) -> Vec<Use> {
     // Each role, and the roles that make it redundant.
     const ROLES: [(Role, &[Role]); 4] = [
         (Role::Write, &[]),
@@ -282,6 +286,9 @@ pub(super) fn sequence(
         uses: union_of_uses(steps.iter().map(|step| &*step.command)),
         is_expanded: times_steps || steps.iter().any(|step| step.command.lane() == Lane::Host),
         times_steps,
+        joined: (!times_steps)
+            .then(|| super::join::joined(stream, &steps))
+            .flatten(),
         steps,
     })
 }

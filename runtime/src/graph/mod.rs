@@ -2,17 +2,20 @@
 
 mod dot;
 mod executable;
+mod join;
 mod link;
 mod nodes;
+pub(crate) mod optimize;
 pub(crate) mod preview;
 mod recording;
+pub(crate) mod tape;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 pub use executable::{Executable, FinalizeOptions};
-pub(crate) use link::NodeSteps;
-pub(crate) use recording::{Recorded, is_any_recording_begun, recording_queue};
+pub(crate) use link::{NodeSteps, union_of_uses};
+pub(crate) use recording::{Recorded, begun_queues, is_any_recording_begun, recording_queue};
 
 use self::link::Blueprint;
 use self::nodes::Nodes;
@@ -31,6 +34,20 @@ use crate::sync::{lock, unique_id};
 /// [finalized](Graph::finalize) and replayed.
 ///
 /// It keeps its buffers alive, and never keeps the host from them. A clone names the same graph.
+///
+/// ```
+/// # let queue = wycl::Queue::new(&wycl::Device::select_default()?)?;
+/// let (input, output) = (wycl::Buffer::<u32>::new(1)?, wycl::Buffer::<u32>::new(1)?);
+/// let graph = wycl::Graph::new(queue.device())?;
+/// graph.add(|group| group.copy(input.read(), output.write()))?;
+/// let executable = graph.finalize()?;
+/// for value in [1, 2] {
+///     input.host_read_write()?[0] = value;
+///     queue.replay(&executable)?;
+///     assert_eq!(output.to_vec()?, [value]);
+/// }
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Graph(Arc<Inner>);
 

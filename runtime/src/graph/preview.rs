@@ -29,7 +29,7 @@ use crate::sync::lock;
 /// Lets the buffers that `work` writes find `author`, a graph or an executable.
 pub(super) fn note_author(work: &Work, author: Weak<dyn Any + Send + Sync>) {
     for (resource, ..) in work.uses().filter(|(.., role)| role.writes()) {
-        let mut authors = lock(&resource.authors);
+        let mut authors = resource.authors.lock();
         if !authors.iter().rev().any(|known| known.ptr_eq(&author)) {
             authors.retain(|known| known.strong_count() > 0);
             authors.push(author.clone());
@@ -38,7 +38,9 @@ pub(super) fn note_author(work: &Work, author: Weak<dyn Any + Send + Sync>) {
 }
 
 fn authors<T: Send + Sync + 'static>(resource: &Resource) -> Vec<Arc<T>> {
-    let authors = lock(&resource.authors).clone();
+    let resource = resource.stands_for.as_deref().unwrap_or(resource);
+    resource.attach(&crate::process::Process::current().engine);
+    let authors = resource.authors.lock().clone();
     authors
         .iter()
         .filter_map(|author| author.upgrade()?.downcast().ok())
@@ -48,7 +50,7 @@ fn authors<T: Send + Sync + 'static>(resource: &Resource) -> Vec<Arc<T>> {
 /// Warns, once per buffer, of reading bytes that only a graph that has not run would write.
 pub(crate) fn warn_if_only_planned(resource: &Resource, footprint: &Footprint) {
     if resource.has_warned_of_unwritten.load(Ordering::Relaxed)
-        || lock(&resource.authors).is_empty()
+        || resource.authors.lock().is_empty()
     {
         return;
     }
@@ -224,7 +226,7 @@ fn scratch_for<'a>(commands: impl Iterator<Item = &'a Command> + Clone) -> FxHas
 impl Writers {
     /// Submits the preview of `footprint`. It takes its place in the order as a reader of the real buffers.
     pub fn start(mut self, resource: &Arc<Resource>, footprint: &Footprint) -> Result<Preview> {
-        let mut recorded = Vec::new();
+        let (resource, mut recorded) = (resource.real(), Vec::new());
         for (graph, nodes) in &mut self.0 {
             // A replay would have the values that the parameters have now.
             (nodes.iter_mut()).try_for_each(|node| node.refresh(&graph.0.stream))?;
@@ -272,6 +274,7 @@ impl Writers {
             steps,
             is_expanded: true,
             times_steps: false,
+            joined: None,
         };
         let ticket = stream
             .engine

@@ -95,7 +95,7 @@ thread_local! {
 }
 
 /// The queues that record since this thread began it, oldest first. Forgets the others.
-fn begun_queues() -> Vec<Queue> {
+pub(crate) fn begun_queues() -> Vec<Queue> {
     // Looking at one can drop it and so run user code, which must not find the list borrowed.
     let mut begun = BEGUN.try_with(RefCell::take).unwrap_or_default();
     let mut queues = Vec::new();
@@ -106,12 +106,10 @@ fn begun_queues() -> Vec<Queue> {
     queues
 }
 
-/// The queue that records this thread's tensor operations on the device of `home`, if any.
-pub(crate) fn recording_queue(home: &Queue) -> Option<Queue> {
-    let queues = begun_queues();
-    let on_device = || queues.iter().rfind(|queue| queue.device() == home.device());
-    let same = queues.iter().find(|&queue| queue == home);
-    same.or_else(on_device).cloned()
+/// Which of `begun` records this thread's tensor operations on the device of `home`, if any.
+pub(crate) fn recording_queue<'a>(begun: &'a [Queue], home: &Queue) -> Option<&'a Queue> {
+    let on_device = || begun.iter().rfind(|queue| queue.device() == home.device());
+    begun.iter().find(|&queue| queue == home).or_else(on_device)
 }
 
 pub(crate) fn is_any_recording_begun() -> bool {

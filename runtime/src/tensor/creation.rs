@@ -96,11 +96,12 @@ impl Tensor {
     pub fn linspace(
         home: &impl Home,
         dtype: DType,
-        (start, stop): (Scalar, Scalar),
+        start: impl Into<Scalar>,
+        stop: impl Into<Scalar>,
         len: usize,
         endpoint: bool,
     ) -> Result<Self> {
-        let queue = &home.queue()?;
+        let (queue, start, stop) = (&home.queue()?, start.into(), stop.into());
         let steps = len.saturating_sub(endpoint.into()).max(1) as f64;
         let step = |from: f64, to: f64| match to - from {
             _ if len < 2 + usize::from(endpoint) => 0.0,
@@ -117,7 +118,7 @@ impl Tensor {
         }
         let wide = queue.device().default_dtype(step.kind());
         if dtype.is_integer() {
-            let floats = Self::linspace(queue, wide, (start, stop), len, endpoint)?;
+            let floats = Self::linspace(queue, wide, start, stop, len, endpoint)?;
             return floats.unary(Unary::Floor)?.cast(dtype);
         }
         let out = progression(queue, [start, step], len, wide, dtype)?;

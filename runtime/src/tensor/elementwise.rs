@@ -1,7 +1,7 @@
 //! Elementwise functions and conversions.
 
 use smallvec::SmallVec;
-use wycl_shaders::{Binary, DType, Kind, Unary};
+use wycl_shaders::{Binary, DType, Function, Kind, Unary};
 
 use super::Tensor;
 use super::formula::{Formula, Input, Term, Terms};
@@ -28,7 +28,7 @@ pub(super) fn promote<'a>(name: &str, inputs: &[Input<'a>]) -> Result<(&'a Tenso
 
 /// Refuses an output that would lose the sign, the fraction or the imaginary part of `result`.
 pub(super) fn check_same_kind(name: &str, result: DType, out: &Tensor) -> Result<()> {
-    let rank = |dtype: DType| (dtype.kind(), dtype.is_signed());
+    let rank = |dtype: DType| (dtype.kind(), dtype.is_signed_integer());
     if rank(result) > rank(out.dtype) {
         return Err(type_error!(
             "{name} gives {result}, which an output of {} cannot take",
@@ -64,14 +64,14 @@ fn beyond(input: Input<'_>, dtype: DType) -> Option<std::cmp::Ordering> {
 
 /// Whether one type is `U64` and the other signed, so that no integer type holds both.
 pub(super) fn lack_a_common_integer(a: DType, b: DType) -> bool {
-    a == DType::U64 && b.is_signed() || b == DType::U64 && a.is_signed()
+    a == DType::U64 && b.is_signed_integer() || b == DType::U64 && a.is_signed_integer()
 }
 
 /// `U64` terms that compare as such a pair of tensors does.
 fn comparable<'a>(formula: &mut Formula<'a>, pair: [&'a Tensor; 2]) -> Result<[Term; 2]> {
     let (terms, signed) = (
         pair.map(|x| formula.tensor(x)),
-        usize::from(pair[1].dtype.is_signed()),
+        usize::from(pair[1].dtype.is_signed_integer()),
     );
     let is_negative = formula.with(Binary::Less, terms[signed], 0)?;
     let mut operand = |side: usize| {
@@ -79,7 +79,7 @@ fn comparable<'a>(formula: &mut Formula<'a>, pair: [&'a Tensor; 2]) -> Result<[T
             formula.cast(terms[side], DType::U64),
             formula.scalar(side != signed, DType::U64)?,
         );
-        Ok(formula.select(is_negative, stand_in, value))
+        Result::<_>::Ok(formula.select(is_negative, stand_in, value))
     };
     Ok([operand(0)?, operand(1)?])
 }
@@ -256,8 +256,7 @@ impl Tensor {
     }
 
     /// Writes the elements to `dst`, which has their shape, and their kind or a later one.
-    #[doc(hidden)]
-    pub fn deliver(&self, name: &str, dst: &Self) -> Result<Event> {
+    pub(crate) fn deliver(&self, name: &str, dst: &Self) -> Result<Event> {
         super::ops::check_output(name, dst, self.shape())?;
         check_same_kind(name, self.dtype, dst)?;
         dst.assign(self)

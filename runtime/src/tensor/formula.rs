@@ -1,14 +1,17 @@
 //! Building an elementwise expression over tensors and scalars, and submitting it.
 
+use std::hash::Hash;
+
 use smallvec::SmallVec;
-use wycl_shaders::{Binary, DType, Elementwise, Expression, Leaf, Step, Unary};
+use wycl_shaders::{Binary, DType, Elementwise, Expression, Function, Leaf, Step, Unary};
 
 use super::Tensor;
 use super::layout::{Shape, common_shape};
+use crate::buffer::Operand;
 use crate::error::{Result, error};
 use crate::op::Builtin;
 use crate::queue::draft::Action;
-use crate::queue::{CommandKind, Event, Queue};
+use crate::queue::{CommandGroup, CommandKind, Event, Pattern, Queue};
 use crate::scalar::Scalar;
 
 /// An operand of an elementwise function.
@@ -75,8 +78,8 @@ impl Terms for Expression {
 /// An expression and its inputs. Its last term is its result.
 #[derive(Default)]
 pub(super) struct Formula<'a> {
-    expression: Expression,
-    inputs: SmallVec<[Leaf<&'a Tensor>; 4]>,
+    pub(super) expression: Expression,
+    pub(super) inputs: SmallVec<[Leaf<&'a Tensor>; 4]>,
 }
 
 impl Terms for Formula<'_> {
@@ -95,6 +98,19 @@ pub(super) fn broadcast_shape<'a>(shapes: impl IntoIterator<Item = &'a [usize]>)
             )
         })
     })
+}
+
+impl Tensor {
+    #[inline]
+    fn describe<'a>(&'a self, pattern: &mut Pattern<'a>) {
+        pattern.push((self.shape().len() as u64) << 8 | self.dtype as u64);
+        pattern.push(self.offset() as u64);
+        for (&len, &stride) in self.shape().iter().zip(self.strides()) {
+            pattern.push(len as u64);
+            pattern.push(stride as u64);
+        }
+        pattern.push_buffer(&self.resource);
+    }
 }
 
 impl<'a> Formula<'a> {
@@ -135,18 +151,41 @@ impl<'a> Formula<'a> {
     }
 
     fn tensors(&self) -> impl Iterator<Item = &'a Tensor> {
-        self.inputs.iter().filter_map(|leaf| match leaf {
-            Leaf::View(tensor) => Some(*tensor),
-            Leaf::Scalar(_) => None,
-        })
+        Leaf::views(&self.inputs).copied()
     }
 
     /// Converts the result to the type of `dst` and writes it there, on the first tensor's queue.
-    pub fn write(mut self, dst: &Tensor) -> Result<Event> {
-        self.cast(self.expression.result(), dst.dtype);
+    pub fn write(self, dst: &Tensor) -> Result<Event> {
         let first = self.tensors().next().unwrap_or(dst);
-        (self.expression.nodes().iter())
-            .try_for_each(|node| first.device().check_dtype(node.dtype))?;
+        let group = |group: &mut CommandGroup| {
+            let operation = Builtin::Elementwise(self.operation(dst)?);
+            group.set(CommandKind::Elementwise, Action::Builtin(operation))
+        };
+        let mut pattern = Pattern::default();
+        pattern.push(self.expression.nodes().len() as u64);
+        self.expression.hash(&mut pattern);
+        for leaf in &self.inputs {
+            match *leaf {
+                Leaf::View(tensor) => tensor.describe(&mut pattern),
+                Leaf::Scalar(bytes) => {
+                    let bits = u128::from_le_bytes(bytes);
+                    // No tensor starts so.
+                    [u64::MAX, bits as u64, (bits >> 64) as u64]
+                        .into_iter()
+                        .for_each(|word| pattern.push(word));
+                }
+            }
+        }
+        dst.describe(&mut pattern);
+        (first.queue.repeat(&mut pattern, group)?).map_or_else(|| first.submit(group), Ok)
+    }
+
+    /// What [`Formula::write`] submits.
+    pub(super) fn operation(&self, dst: &Tensor) -> Result<Elementwise<Operand>> {
+        let mut expression = self.expression;
+        expression.cast(expression.result(), dst.dtype);
+        let first = self.tensors().next().unwrap_or(dst);
+        (expression.nodes().iter()).try_for_each(|node| first.device().check_dtype(node.dtype))?;
         let mut inputs = SmallVec::new();
         for leaf in &self.inputs {
             inputs.push(match *leaf {
@@ -155,12 +194,11 @@ impl<'a> Formula<'a> {
                 Leaf::View(x) => Leaf::View(x.broadcast_to(dst.shape())?.operand(false)),
             });
         }
-        let operation = Builtin::Elementwise(Elementwise {
-            expression: self.expression,
+        Ok(Elementwise {
+            expression,
             inputs,
             dst: dst.output()?,
-        });
-        first.submit(|group| group.set(CommandKind::Elementwise, Action::Builtin(operation)))
+        })
     }
 
     /// A new contiguous tensor of `shape` with the result.
@@ -171,12 +209,18 @@ impl<'a> Formula<'a> {
 
     /// A new tensor with the result, in the order in memory of the first operand that has its shape.
     pub fn evaluate(self) -> Result<Tensor> {
+        let out = self.blank_result()?;
+        self.write(&out).map(|_| out)
+    }
+
+    /// The tensor that [`Formula::evaluate`] fills.
+    pub(super) fn blank_result(&self) -> Result<Tensor> {
         let first = (self.tensors().next()).expect("the caller has checked that there is a tensor");
         let shape = broadcast_shape(self.tensors().map(Tensor::shape))?;
         let mut out = first.blank(self.result_dtype(), &shape)?;
         if let Some(model) = self.tensors().find(|x| x.shape() == &shape[..]) {
             out.layout.follow(&model.layout);
         }
-        self.write(&out).map(|_| out)
+        Ok(out)
     }
 }

@@ -40,7 +40,7 @@ impl Picks {
         let mut index = formula.input(indices, DType::I64)?;
         let len = formula.scalar(self.len, DType::I64)?;
         let zero = formula.scalar(0, DType::I32)?;
-        if indices.dtype.is_signed() {
+        if indices.dtype.is_signed_integer() {
             let wide_zero = formula.cast(zero, DType::I64);
             let is_negative = formula.binary(Binary::Less, index, wide_zero);
             let from_end = formula.binary(Binary::Add, index, len);
@@ -187,8 +187,7 @@ impl Lookup {
         let (table, shape) = (&self.table, &self.entries.shape);
         let values = match value {
             Input::Tensor(values)
-                if values.dtype == table.dtype
-                    && !Arc::ptr_eq(&values.resource, &table.resource) =>
+                if values.dtype == table.dtype && values.resource.id != table.resource.id =>
             {
                 values.clone()
             }
@@ -216,7 +215,7 @@ impl Tensor {
     }
 
     /// Adds a check on the host of its only element, an `I32`. Readers of that fail with the check.
-    fn fail_if_negative(&self) -> Result<()> {
+    pub(super) fn fail_if_negative(&self) -> Result<()> {
         let check = |command: &Command, _| {
             let mut bytes = [0; 4];
             command.buffers[0].memory.read_into(0, &mut bytes)?;

@@ -1,17 +1,24 @@
 //! Tensors: strided views of a buffer, with the tuned operations.
 
+mod calculation;
+mod capture;
 mod creation;
+mod cumulative;
+mod download;
 mod elementwise;
 mod formula;
 mod index;
 mod joining;
 mod layout;
 mod lookup;
+pub mod nn;
 mod ops;
 mod products;
+mod promotion;
 mod random;
 mod raw;
 mod sets;
+mod snippets;
 mod sorting;
 mod statistics;
 mod views;
@@ -22,6 +29,8 @@ use std::sync::Arc;
 use wycl_shaders::DType;
 use wycl_wgsl::ElementType;
 
+pub use calculation::Calculation;
+pub use capture::{Call, Captured, Recordings, Take};
 pub use formula::Input;
 pub use index::Index;
 pub use ops::Scan;
@@ -30,29 +39,25 @@ pub use sets::Unique;
 pub use statistics::Statistic;
 
 use self::layout::Layout;
-use crate::buffer::{Buffer, Operand, RawAccess, new_resource, resource_with};
+use crate::buffer::{Buffer, Operand, new_resource, resource_with};
 use crate::device::Device;
 use crate::dims::{Dims, byte_size};
-use crate::element::{Element, Number, zeroed_vec};
+use crate::element::Number;
 use crate::engine::Resource;
 use crate::error::{Result, ensure};
-use crate::graph::{is_any_recording_begun, preview, recording_queue};
+use crate::graph::{begun_queues, preview, recording_queue};
 use crate::kernel::{Arg, Passed};
 use crate::memory::Memory;
 use crate::op::Builtin;
 use crate::queue::draft::Action;
 use crate::queue::{CommandGroup, Event, Queue};
-use crate::region::Footprint;
-use crate::scalar::Scalar;
-
-/// A view with more runs than this declares its bounding range, which is cheaper to track.
-const MAX_TRACKED_RUNS: u64 = 4096;
 
 /// Where a new tensor's operations run: a [`Queue`], or a [`Device`] for its default queue.
 pub trait Home: sealed::Home {}
 
 mod sealed {
     pub trait Home {
+        #[doc(hidden)]
         fn queue(&self) -> crate::Result<crate::Queue>;
     }
 }
@@ -78,6 +83,16 @@ impl sealed::Home for Device {
 /// Views and clones share their elements. An operation is submitted to the queue of its first
 /// tensor and ordered by the bytes that it uses, like any command; only those that say so wait.
 /// A thread that is recording a graph for the device records its tensor operations too.
+///
+/// ```
+/// use wycl::{Binary, Device, Statistic, Tensor};
+///
+/// let x = Tensor::from_slice(&Device::select_default()?, &[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;
+/// let squares = Tensor::binary(Binary::Multiply, &x, &x)?;
+/// assert_eq!(squares.reduce(Statistic::Mean, &[1])?.to_vec::<f32>()?, [2.5, 12.5]);
+/// assert_eq!(x.matmul(&x.transpose()?)?.to_vec::<f32>()?, [5.0, 11.0, 11.0, 25.0]);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tensor {
     resource: Arc<Resource>,
@@ -151,65 +166,7 @@ impl Tensor {
         )
     }
 
-    /// Waits for its writers and copies the elements in row-major order. It is a host accessor in
-    /// all other respects, so it previews what is being recorded.
-    pub fn to_vec<T: Number>(&self) -> Result<Vec<T>> {
-        self.check_dtype::<T>()?;
-        let mut values: Vec<T> = zeroed_vec(self.len())?;
-        self.read_into_zeros(bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
-    }
-
-    /// Waits for its only element.
-    pub fn item(&self) -> Result<Scalar> {
-        ensure!(
-            self.len() == 1,
-            Invalid,
-            "the shape {:?} is not one number",
-            self.shape()
-        );
-        let mut bytes = [0; 16];
-        self.read_into_zeros(&mut bytes[..self.dtype.size()])?;
-        Ok(Scalar::from_bytes(self.dtype, bytes))
-    }
-
-    /// As [`Tensor::to_vec`], into `out`, which holds as many zero bytes.
-    #[doc(hidden)]
-    pub fn read_into_zeros(&self, out: &mut [u8]) -> Result<()> {
-        let (len, room) = (self.len() * self.dtype.size(), out.len());
-        ensure!(len == room, Invalid, "{len} bytes do not fill {room}");
-        if self.is_contiguous() {
-            return self.operand(false).access.read_into(true, out);
-        }
-        // The device gathers the elements at once, also from a preview and while this thread records.
-        let RawAccess {
-            resource,
-            footprint,
-            ..
-        } = self.operand(false).access;
-        let writers = preview::recorded_writers(&resource, &footprint);
-        let preview = writers
-            .map(|writers| writers.start(&resource, &footprint))
-            .transpose()?;
-        let resource = preview
-            .as_ref()
-            .map_or(resource, |preview| preview.result.clone());
-        // Its own queue keeps it out of the order and the errors of the user's.
-        let queue = Queue::builder(self.device()).error_handler(drop).build()?;
-        let gathered = Self::zeros(&queue, self.dtype, self.shape())?;
-        queue.submit(|group| {
-            group.copy_tensor(
-                &Self {
-                    resource,
-                    ..self.clone()
-                },
-                &gathered,
-            )
-        })?;
-        gathered.operand(false).access.read_into(false, out)
-    }
-
-    fn check_dtype<T: Number + Element>(&self) -> Result<()> {
+    fn check_dtype<T: Number>(&self) -> Result<()> {
         ensure!(
             T::DTYPE == self.dtype,
             Invalid,
@@ -298,16 +255,11 @@ impl Tensor {
     }
 
     fn operand(&self, overwritten: bool) -> Operand {
-        let view = self.layout.view(self.dtype);
-        let exact =
-            Footprint::of_view(&view).filter(|footprint| footprint.run_count() <= MAX_TRACKED_RUNS);
-        let access = RawAccess {
-            resource: self.resource.clone(),
-            footprint: exact.unwrap_or_else(|| Footprint::range(view.bounds())),
-            writes: overwritten,
-            keep: !overwritten || exact.is_none(),
-        };
-        Operand { access, view }
+        Operand::of_view(
+            self.resource.clone(),
+            self.layout.view(self.dtype),
+            overwritten,
+        )
     }
 
     fn output(&self) -> Result<Operand> {
@@ -321,11 +273,12 @@ impl Tensor {
 
     fn submit(&self, group: impl FnOnce(&mut CommandGroup) -> Result<()>) -> Result<Event> {
         let group = CommandGroup::collect(group)?;
-        match recording_queue(&self.queue) {
+        let begun = begun_queues();
+        match recording_queue(&begun, &self.queue) {
             Some(queue) => queue.enqueue(&group, true),
             None => {
                 if let Action::Builtin(builtin) = &group.draft.action
-                    && is_any_recording_begun()
+                    && !begun.is_empty()
                 {
                     self.check_inputs_exist(builtin)?;
                 }

@@ -13,7 +13,7 @@ use crate::queue::draft::Action;
 use crate::queue::{CommandGroup, CommandKind, Event};
 
 /// What [`Tensor::scan`] computes: running results along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Scan {
     op: ScanOp,

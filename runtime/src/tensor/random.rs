@@ -15,7 +15,7 @@ use crate::scalar::Scalar;
 ///
 /// The draws depend on the seed and on how many came before, not on the device. A graph that has
 /// recorded some gives the same ones at every replay.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Random {
     seed: u64,
     counter: u64,
@@ -55,6 +55,16 @@ impl Random {
         Self { seed, counter: 0 }
     }
 
+    /// The stream of `seed` after `counter` draws.
+    pub(crate) fn at(seed: u64, counter: u64) -> Self {
+        Self { seed, counter }
+    }
+
+    /// The arguments of [`Random::at`] that give this stream.
+    pub(crate) fn state(&self) -> (u64, u64) {
+        (self.seed, self.counter)
+    }
+
     /// A tensor of `value`, whose draws lie below `bound`. It may make `draws` for each element.
     fn generate(
         &mut self,
@@ -62,6 +72,8 @@ impl Random {
         (bound, draws): (u64, u64),
         value: impl FnOnce(&mut Draws, u64) -> Result<Term>,
     ) -> Result<Tensor> {
+        // A replay would draw the same numbers again.
+        crate::graph::tape::spoil("draws random numbers");
         let out = Tensor::zeros(home, dtype, shape)?;
         let mut formula = Formula::default();
         let position = formula.position();
@@ -147,6 +159,20 @@ impl Random {
         let value = formula.with(Binary::Add, scaled, mean)?;
         formula.cast(value, dtype);
         formula.evaluate()
+    }
+
+    /// Truth values, each true with a `probability` from zero to one.
+    pub(super) fn truths(
+        &mut self,
+        home: &impl Home,
+        shape: &[usize],
+        probability: f64,
+    ) -> Result<Tensor> {
+        let bound = 1u64 << 53;
+        self.generate((home, DType::Bool, shape), (bound, 1), |terms, _| {
+            let draw = terms.next();
+            (terms.formula).with(Binary::Less, draw, (probability * bound as f64) as u64)
+        })
     }
 
     /// Integers spread evenly over `range`.

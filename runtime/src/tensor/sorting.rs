@@ -15,7 +15,7 @@ impl Tensor {
     /// The elements in order along `axis`. Equal ones keep their order, NaN is the greatest, and
     /// complex numbers go by their real part first.
     pub fn sort(&self, axis: usize, descending: bool) -> Result<Self> {
-        Ok(self.sorted(axis, descending, false)?.0)
+        Ok(self.sorted(axis, descending, false, None)?.0)
     }
 
     /// The index along `axis` that each element of [`Tensor::sort`] has here.
@@ -25,15 +25,28 @@ impl Tensor {
 
     /// The sorted elements, and their former indices as `I32`.
     pub(super) fn sort_with_order(&self, axis: usize, descending: bool) -> Result<(Self, Self)> {
-        let (values, order) = self.sorted(axis, descending, true)?;
+        let (values, order) = self.sorted(axis, descending, true, None)?;
         Ok((values, order.expect("it was asked for")))
     }
 
+    /// This vector in order, and `values`, a vector as long, in the same order.
+    pub(crate) fn sort_pairs(&self, values: &Self, descending: bool) -> Result<(Self, Self)> {
+        let values = values.on(&self.queue)?.contiguous()?;
+        if values.dtype.size() == 4 && !self.dtype.is_complex() {
+            let (keys, values) = self.sorted(0, descending, true, Some(&values))?;
+            return Ok((keys, values.expect("they were asked for")));
+        }
+        let (keys, order) = self.sort_with_order(0, descending)?;
+        Ok((keys, values.at_positions(&order)?.gather()?))
+    }
+
+    /// The order is that of the indices, or else of a contiguous `payload` of words for a real vector.
     fn sorted(
         &self,
         axis: usize,
         descending: bool,
         has_order: bool,
+        payload: Option<&Self>,
     ) -> Result<(Self, Option<Self>)> {
         self.layout.check_axis(axis)?;
         if let (real, Some(imaginary)) = (self.real(), self.parts().nth(1)) {
@@ -56,7 +69,7 @@ impl Tensor {
         };
         let dst = self.blank(held, lines.shape())?;
         let order = has_order
-            .then(|| self.blank(DType::I32, lines.shape()))
+            .then(|| self.blank(payload.map_or(DType::I32, Self::dtype), lines.shape()))
             .transpose()?;
         if !self.is_empty() {
             let shape = [self.len() / self.shape()[axis], self.shape()[axis]];
@@ -68,6 +81,7 @@ impl Tensor {
                 src: rows(&src, false)?,
                 dst: rows(&dst, true)?,
                 indices: order.as_ref().map(|order| rows(order, true)).transpose()?,
+                payload: payload.map(|payload| rows(payload, false)).transpose()?,
             });
             self.submit(|group| group.set(CommandKind::Sort, Action::Builtin(operation)))?;
         }

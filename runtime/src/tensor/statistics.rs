@@ -44,14 +44,14 @@ pub enum Statistic {
 /// The type of a sum or product of `dtype` for which none is asked.
 pub(super) fn total_dtype(dtype: DType) -> DType {
     match dtype.kind() {
-        Kind::Integer if !dtype.is_signed() => DType::U64,
+        Kind::Integer if !dtype.is_signed_integer() => DType::U64,
         Kind::Bool | Kind::Integer => DType::I64,
         _ => dtype,
     }
 }
 
 /// A type of at least four bytes that holds `dtype`.
-fn accumulator(dtype: DType) -> DType {
+pub(super) fn accumulator(dtype: DType) -> DType {
     if dtype == DType::Bool {
         DType::U32
     } else {
@@ -152,21 +152,23 @@ impl<'a> Lines<'a> {
         sums.in_dtype(dtype)
     }
 
-    fn spread(&self, correction: f64, is_rooted: bool) -> Result<Tensor> {
+    /// The means, and the sums of the squared distances from them.
+    fn moments(&self) -> Result<[Tensor; 2]> {
         let wide = carrier(self.float());
-        let squares = self.fold(
-            ScanOp::Sum,
-            wide.real(),
-            Some(&self.mean(wide)?),
-            |terms, x, mean| {
-                let x = terms.cast(x, wide);
-                let mut distance = terms.binary(Binary::Subtract, x, mean);
-                if wide.is_complex() {
-                    distance = terms.unary(Unary::Abs, distance);
-                }
-                terms.unary(Unary::Square, distance)
-            },
-        )?;
+        let mean = self.mean(wide)?;
+        let squares = self.fold(ScanOp::Sum, wide.real(), Some(&mean), |terms, x, mean| {
+            let x = terms.cast(x, wide);
+            let mut distance = terms.binary(Binary::Subtract, x, mean);
+            if wide.is_complex() {
+                distance = terms.unary(Unary::Abs, distance);
+            }
+            terms.unary(Unary::Square, distance)
+        })?;
+        Ok([mean, squares])
+    }
+
+    fn spread(&self, correction: f64, is_rooted: bool) -> Result<Tensor> {
+        let [_, squares] = self.moments()?;
         let freedom = Some(self.len as f64 - correction).filter(|&freedom| freedom > 0.0);
         let mut formula = Formula::default();
         let sum = formula.tensor(&squares);
@@ -242,6 +244,16 @@ impl Tensor {
         result?.remove_axes(axes)
     }
 
+    /// The sums along `axes` in a type of at least four bytes. They keep those axes.
+    pub(super) fn wide_sums(&self, axes: &[usize]) -> Result<Self> {
+        Lines::new(self, axes)?.total(ScanOp::Sum, carrier(self.dtype))
+    }
+
+    /// Likewise the means, and the sums of the squared distances from them.
+    pub(super) fn moments(&self, axes: &[usize]) -> Result<[Self; 2]> {
+        Lines::new(self, axes)?.moments()
+    }
+
     pub(super) fn reduce_all(&self, statistic: Statistic) -> Result<Self> {
         self.reduce(statistic, &(0..self.shape().len()).collect::<Shape>())
     }
@@ -282,90 +294,5 @@ impl Tensor {
             },
         );
         first?.remove_axes(&[axis])
-    }
-
-    /// Running sums or products along `axis`, in `dtype` or the type that [`Statistic::Sum`] has.
-    /// With `include_initial`, the identity comes first.
-    pub fn cumulative(
-        &self,
-        op: ScanOp,
-        axis: usize,
-        dtype: Option<DType>,
-        include_initial: bool,
-    ) -> Result<Self> {
-        if !matches!(op, ScanOp::Sum | ScanOp::Product) {
-            return Err(type_error!(
-                "cumulative takes a sum or a product; `scan` takes {op:?}"
-            ));
-        }
-        let dtype = dtype.unwrap_or(total_dtype(self.dtype));
-        self.device().check_dtype(dtype)?;
-        let mut shape = Shape::from_slice(self.shape());
-        let skipped = usize::from(include_initial);
-        shape[self.layout.check_axis(axis)?] += skipped;
-        let out = self.blank(dtype, &shape)?;
-        if include_initial {
-            out.slice(axis, ..1)?.fill(op == ScanOp::Product)?;
-        }
-        let body = out.slice(axis, skipped..)?;
-        let scan = |op| super::Scan::inclusive(op).axis(axis);
-        let source = if self.dtype == dtype && !dtype.is_complex() {
-            self
-        } else {
-            body.assign(self).map(|_| &body)?
-        };
-        match (dtype, op) {
-            (DType::Bool | DType::BF16, _) => {
-                let op = if dtype == DType::Bool && op == ScanOp::Sum {
-                    ScanOp::Max
-                } else {
-                    op
-                };
-                body.assign(&source.cast(accumulator(dtype))?.scan(scan(op))?)?;
-            }
-            (DType::C64 | DType::C128, ScanOp::Product) => {
-                body.accumulate(Binary::Multiply, axis)?
-            }
-            _ => {
-                for (source, body) in source.parts().zip(body.parts()) {
-                    source.scan_into(scan(op), &body)?;
-                }
-            }
-        }
-        Ok(out)
-    }
-
-    /// As [`Tensor::cumulative`], into `dst`, which may overlap the tensor.
-    #[doc(hidden)]
-    pub fn cumulative_into(
-        &self,
-        op: ScanOp,
-        axis: usize,
-        dtype: Option<DType>,
-        include_initial: bool,
-        dst: &Self,
-    ) -> Result<()> {
-        let has_one_type = [dtype.unwrap_or(total_dtype(self.dtype)), dst.dtype] == [self.dtype; 2];
-        let written = match has_one_type && super::ops::is_plain(self.dtype) && !include_initial {
-            true => self.scan_into(super::Scan::inclusive(op).axis(axis), dst),
-            false => self
-                .cumulative(op, axis, dtype, include_initial)?
-                .deliver("the scan", dst),
-        };
-        written.map(drop)
-    }
-
-    /// Scans in place by an associative function. Each round doubles what an element has taken in.
-    #[doc(hidden)]
-    pub fn accumulate(&self, function: Binary, axis: usize) -> Result<()> {
-        let len = self.shape()[self.layout.check_axis(axis)?];
-        for reach in (0..usize::BITS)
-            .map(|round| 1 << round)
-            .take_while(|&reach| reach < len)
-        {
-            let (earlier, later) = (self.slice(axis, ..len - reach)?, self.slice(axis, reach..)?);
-            Self::binary_into(function, &earlier, &later, &later)?;
-        }
-        Ok(())
     }
 }

@@ -13,7 +13,9 @@ fn holds(to: DType, from: DType) -> bool {
         _ if to == from => true,
         (from, to) if to < from => false,
         (Kind::Bool, _) => true,
-        (Kind::Integer, Kind::Integer) => room > size && (to.is_signed() || !from.is_signed()),
+        (Kind::Integer, Kind::Integer) => {
+            room > size && (to.is_signed_integer() || !from.is_signed_integer())
+        }
         (Kind::Integer, _) => room > size || room == 8,
         (Kind::Float, Kind::Complex) => room >= size,
         _ => room > size,
@@ -27,7 +29,7 @@ impl Device {
     }
 
     /// `FeatureNotSupported` unless it [supports](Device::supports) `dtype`.
-    pub fn check_dtype(&self, dtype: DType) -> Result<()> {
+    pub(crate) fn check_dtype(&self, dtype: DType) -> Result<()> {
         ensure!(
             self.supports(dtype),
             FeatureNotSupported,
@@ -47,6 +49,7 @@ impl Device {
             Kind::Float => DType::F32,
             Kind::Complex if self.has(Aspect::Fp64) => DType::C128,
             Kind::Complex => DType::C64,
+            _ => unreachable!("`wycl-shaders` has this crate's version, and no other kind"),
         }
     }
 
