@@ -56,7 +56,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("blur: {error}");
+            let _ = writeln!(io::stderr(), "blur: {error}");
             ExitCode::FAILURE
         }
     }
@@ -201,7 +201,10 @@ impl Image {
 
         let source = reader.info();
         if source.is_animated() {
-            eprintln!("blur: only the still image of this animation is used");
+            let _ = writeln!(
+                io::stderr(),
+                "blur: only the still image of this animation is used"
+            );
         }
         let mut info = png::Info::with_size(width, height);
         (info.color_type, info.bit_depth) = reader.output_color_type();

@@ -1,6 +1,7 @@
 //! Records fill, copy, scan, matmul and a WGSL kernel in a graph, replays it, and reads the result
 //! while the graph is alive and in flight.
 
+use std::io::Write;
 use std::time::Instant;
 
 use wycl::{Buffer, DType, Device, Kernel, Queue, Scan, ScanOp, Tensor};
@@ -19,12 +20,17 @@ const ACCUMULATE: &str = "
         total[id.x] += scale * term[id.x];
     }";
 
+/// Unlike `println!`, it does not panic when the reader has left, as `head` does.
+fn report(label: &str, value: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{label:10} {value}");
+}
+
 fn main() -> wycl::Result<()> {
     let start = Instant::now();
     let device = Device::select_default()?;
     let queue = Queue::new(&device)?;
-    println!("device     {device}");
-    println!("open       {:.2?}", start.elapsed());
+    report("device", &device);
+    report("open", format!("{:.2?}", start.elapsed()));
 
     let values: Vec<f32> = (0..N * N).map(|i| (i * i % 7) as f32 - 2.0).collect();
     let input = Buffer::with_data([N, N], &values)?;
@@ -45,11 +51,13 @@ fn main() -> wycl::Result<()> {
         )?;
         Ok(())
     })?;
-    println!("record     {:.2?} (compiles the kernels)", start.elapsed());
+    let time = start.elapsed();
+    report("record", format!("{time:.2?} (compiles the kernels)"));
 
     let start = Instant::now();
     queue.replay(&graph)?.wait()?;
-    println!("first run  {:.2?} (allocates and uploads)", start.elapsed());
+    let time = start.elapsed();
+    report("first run", format!("{time:.2?} (allocates and uploads)"));
 
     let start = Instant::now();
     for _ in 1..REPLAYS {
@@ -57,10 +65,8 @@ fn main() -> wycl::Result<()> {
     }
     // The replays are still running. The host accessor blocks until their writes are done.
     let result = total.host_read()?;
-    println!(
-        "replay     {:.2?} each, with the final read",
-        start.elapsed() / (REPLAYS - 1) as u32
-    );
+    let time = start.elapsed() / (REPLAYS - 1) as u32;
+    report("replay", format!("{time:.2?} each, with the final read"));
 
     // All values are small integers and halves, so the comparison can be exact.
     for (row, found) in result.chunks(N).enumerate() {
@@ -71,6 +77,6 @@ fn main() -> wycl::Result<()> {
             "row {row} is not {expected}"
         );
     }
-    println!("result     matches the host");
+    report("result", "matches the host");
     Ok(())
 }

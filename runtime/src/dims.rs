@@ -35,6 +35,20 @@ impl Dims {
         dims
     }
 
+    /// `Invalid` unless a box of `extent` elements from `offset` lies within an array of this size.
+    pub(crate) fn check_holds(&self, offset: Self, extent: Self) -> Result<()> {
+        let fits = |axis: usize| {
+            let end = offset[axis].checked_add(extent[axis]);
+            end.is_some_and(|end| end <= self[axis])
+        };
+        ensure!(
+            offset.rank == self.rank && extent.rank == self.rank && (0..self.rank).all(fits),
+            Invalid,
+            "{extent:?} elements from {offset:?} do not lie within {self:?}"
+        );
+        Ok(())
+    }
+
     /// In WGSL's order `x`, `y`, `z`, with `missing` for the dimensions that are not there.
     pub(crate) fn fastest_first(&self, missing: u64) -> [u64; 3] {
         let mut values = self.iter().rev().map(|&value| value as u64);
@@ -70,7 +84,7 @@ impl<const N: usize> From<[usize; N]> for Dims {
 }
 
 /// A launch in work-groups of a given size, which may use barriers and local memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NdRange {
     global: Dims,
     local: Dims,
@@ -89,7 +103,7 @@ impl NdRange {
 /// The invocations of a launch, made from a `usize`, an array, [`Dims`] or an [`NdRange`].
 ///
 /// The last dimension is WGSL's `x`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Range {
     global: Dims,
     local: Option<Dims>,

@@ -39,6 +39,7 @@ pub trait Value: sealed::Convert {}
 
 mod sealed {
     pub trait Convert {
+        #[doc(hidden)]
         fn convert(self, dtype: super::DType) -> crate::Result<[u8; 16]>;
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use wycl_shaders::PlanError;
+pub(crate) use wycl_thread::panic_text;
 
 /// The result of a call to wycl.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,14 +47,13 @@ pub enum ErrorCode {
     DependencyFailed,
     /// The driver lost the device.
     DeviceLost,
-    /// The only copy of the data was on a lost device. Reserved: today that is `DeviceLost`.
+    /// The only copy of the data was on a lost device.
     DataLost,
     /// The object belongs to the parent of this forked process.
     Forked,
 }
 
 /// What is wrong with an `Invalid` argument, for languages that raise a class for each.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mistake {
     /// A value or a shape.
@@ -67,6 +67,13 @@ pub enum Mistake {
 }
 
 /// A failure, with a stable [`ErrorCode`] and a message that names the cause.
+///
+/// ```
+/// let error = wycl::Kernel::new("fn oops(").unwrap_err();
+/// assert_eq!(error.code(), wycl::ErrorCode::Build);
+/// println!("{error}"); // has the line and the column
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Arc<Details>);
@@ -102,8 +109,7 @@ impl Error {
     }
 
     /// For [`ErrorCode::Invalid`], what was wrong.
-    #[doc(hidden)]
-    pub fn mistake(&self) -> Mistake {
+    pub(crate) fn mistake(&self) -> Mistake {
         self.0.mistake
     }
 
@@ -170,7 +176,8 @@ macro_rules! error {
 /// Returns an error unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $code:ident, $($message:tt)+) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::error::error!($code, $($message)+));
         }
     };
@@ -205,19 +212,11 @@ pub(crate) fn from_plan(error: PlanError) -> Error {
 pub(crate) fn from_wgsl(error: wycl_wgsl::Error) -> Error {
     use wycl_wgsl::Error as Wgsl;
     match error {
-        Wgsl::Build(message) => Error::new(ErrorCode::Build, message),
+        Wgsl::Build(shown) | Wgsl::BuildAt { shown, .. } => Error::new(ErrorCode::Build, shown),
         Wgsl::Invalid(message) => Error::new(ErrorCode::Invalid, message),
         Wgsl::NdRange(message) => Error::new(ErrorCode::NdRange, message),
         Wgsl::KernelArgument(message) => Error::new(ErrorCode::KernelArgument, message),
         Wgsl::KernelNotSupported(message) => Error::new(ErrorCode::KernelNotSupported, message),
         Wgsl::Plan(error) => from_plan(error),
     }
-}
-
-/// The text of a caught panic.
-pub(crate) fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
-    let literal = payload.downcast_ref::<&str>().copied();
-    literal
-        .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-        .unwrap_or("a panic with no message")
 }

@@ -1,6 +1,8 @@
 //! Device operations as plain data.
 
 use smallvec::SmallVec;
+use wycl_shaders::fused::{self, Ported, Rows};
+use wycl_shaders::network::{self, Network};
 use wycl_shaders::{
     DType, Elementwise, Extent, Indexed, Memory, Plan, Planner, Reduce, ScanSpec, Sort, Target,
     View,
@@ -36,9 +38,17 @@ pub(crate) enum Builtin<V> {
         dtype: DType,
     },
     Elementwise(Elementwise<V>),
+    /// Operations with one expression, in turn.
+    Each(Vec<Elementwise<V>>),
     Reduce(Reduce<V>),
     Indexed(Indexed<V>),
     Sort(Sort<V>),
+    Network(Network<V>),
+    /// This and the next come only from optimising a graph.
+    Ported(Box<Ported<V>>),
+    Rows(Rows<V>),
+    /// One of our kernels around a user's code.
+    Snippets(wycl_wgsl::snippets::Run<V>),
 }
 
 impl<V> Builtin<V> {
@@ -69,9 +79,14 @@ impl<V> Builtin<V> {
                 dtype: *dtype,
             },
             Self::Elementwise(operation) => Builtin::Elementwise(operation.map(f)),
+            Self::Each(all) => Builtin::Each(all.iter().map(|one| one.map(&mut f)).collect()),
             Self::Reduce(operation) => Builtin::Reduce(operation.map(f)),
             Self::Indexed(operation) => Builtin::Indexed(operation.map(f)),
             Self::Sort(operation) => Builtin::Sort(operation.map(f)),
+            Self::Network(operation) => Builtin::Network(operation.map(f)),
+            Self::Ported(operation) => Builtin::Ported(Box::new(operation.map(f))),
+            Self::Rows(operation) => Builtin::Rows(operation.map(f)),
+            Self::Snippets(run) => Builtin::Snippets(run.map(f)),
         }
     }
 }
@@ -89,17 +104,15 @@ impl Op {
         let mut planner = Planner::new(target, operands, max_allocation);
         match self {
             Self::Kernel(launch) => wycl_wgsl::plan(&mut planner, launch).map_err(from_wgsl)?,
-            Self::Builtin(builtin) => plan_builtin(&mut planner, builtin).map_err(from_plan)?,
+            Self::Builtin(builtin) => plan_builtin(&mut planner, builtin)?,
         }
         Ok(planner.plan)
     }
 }
 
-fn plan_builtin(
-    planner: &mut Planner<'_>,
-    builtin: &Builtin<View>,
-) -> Result<(), wycl_shaders::PlanError> {
-    match builtin {
+fn plan_builtin(planner: &mut Planner<'_>, builtin: &Builtin<View>) -> Result<()> {
+    let planned = match builtin {
+        Builtin::Snippets(run) => return run.plan(planner).map_err(from_wgsl),
         Builtin::Fill { dst, pattern } => wycl_shaders::fill(planner, dst, *pattern),
         Builtin::Copy { dst, src } => wycl_shaders::copy(planner, dst, src),
         Builtin::Repack { dst, src } => {
@@ -110,10 +123,15 @@ fn plan_builtin(
         Builtin::Scan { dst, src, spec } => wycl_shaders::scan(planner, dst, src, *spec),
         Builtin::Matmul { dst, a, b, dtype } => wycl_shaders::matmul(planner, dst, a, b, *dtype),
         Builtin::Elementwise(operation) => wycl_shaders::elementwise(planner, operation),
+        Builtin::Each(operations) => wycl_shaders::each(planner, operations),
         Builtin::Reduce(operation) => wycl_shaders::reduce(planner, operation),
         Builtin::Indexed(operation) => wycl_shaders::indexed(planner, operation),
         Builtin::Sort(operation) => wycl_shaders::sort(planner, operation),
-    }
+        Builtin::Network(operation) => network::plan(planner, operation),
+        Builtin::Ported(operation) => fused::ported(planner, operation),
+        Builtin::Rows(operation) => fused::rows(planner, operation),
+    };
+    planned.map_err(from_plan)
 }
 
 /// The copies (destination, source) that carry out [`Builtin::Repack`] by way of `packed`.

@@ -26,9 +26,15 @@ impl From<Bool> for bool {
     }
 }
 
-impl<T: Copy + Into<bool>> PartialEq<T> for Bool {
-    fn eq(&self, other: &T) -> bool {
-        bool::from(*self) == (*other).into()
+impl PartialEq<bool> for Bool {
+    fn eq(&self, other: &bool) -> bool {
+        bool::from(*self) == *other
+    }
+}
+
+impl PartialEq for Bool {
+    fn eq(&self, other: &Self) -> bool {
+        *self == bool::from(*other)
     }
 }
 
@@ -41,6 +47,8 @@ impl fmt::Debug for Bool {
 }
 
 /// An element of [`DType::C64`] (with `f32`) or [`DType::C128`] (with `f64`).
+///
+/// It has the layout of `[T; 2]` and of other crates' complex types, so `bytemuck` casts between them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Zeroable)]
 #[repr(C)]
 pub struct Complex<T> {
@@ -63,6 +71,7 @@ impl<T> Complex<T> {
 /// A number with a [`Kind`] but no precision, as in Python. Beside a tensor of that kind or a later
 /// one, it takes the tensor's type. Every element converts to it without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Scalar {
     /// A truth value.
     Bool(bool),
@@ -143,7 +152,7 @@ impl Scalar {
     ///
     /// A float type rounds it, `Bool` tests it against zero, and an integer type must hold it
     /// exactly. Only those of a complex type and `Bool` take a complex value.
-    pub fn to_bytes(self, dtype: DType) -> Result<[u8; 16]> {
+    pub(crate) fn to_bytes(self, dtype: DType) -> Result<[u8; 16]> {
         let (re, im) = self.parts();
         let single = || match self {
             Self::Int(value) => value as f32,
@@ -175,7 +184,7 @@ impl Scalar {
     }
 
     /// The value of the element of `dtype` in the first `dtype.size()` of `bytes`.
-    pub fn from_bytes(dtype: DType, bytes: [u8; 16]) -> Self {
+    pub(crate) fn from_bytes(dtype: DType, bytes: [u8; 16]) -> Self {
         let element = &bytes[..dtype.size()];
         match dtype {
             DType::Bool => Self::Bool(bytes[0] != 0),
@@ -208,7 +217,11 @@ impl fmt::Display for Scalar {
 /// The least and greatest values of an integer type.
 pub(crate) fn integer_range(dtype: DType) -> (i128, i128) {
     let count = 1i128 << (8 * dtype.size());
-    let least = if dtype.is_signed() { -count / 2 } else { 0 };
+    let least = if dtype.is_signed_integer() {
+        -count / 2
+    } else {
+        0
+    };
     (least, least + count - 1)
 }
 

@@ -1,7 +1,8 @@
-//! The environment variables, read once per process.
+//! Reading environment variables.
 
-use crate::backend::Restrictions;
 use crate::error::{Result, error};
+
+pub(crate) const CACHE_DIR: &str = "WYCL_CACHE_DIR";
 
 /// The value of a variable, unless it is unset or blank.
 pub(crate) fn variable(name: &str) -> Option<String> {
@@ -25,13 +26,4 @@ pub(crate) fn parse_switch(text: &str) -> Result<bool> {
         "0" | "false" | "off" | "no" => Ok(false),
         _ => Err(error!(Invalid, "write 1 or 0")),
     }
-}
-
-/// What the environment takes away from every device.
-pub(crate) fn restrictions() -> Result<Restrictions> {
-    let mut restrictions = Restrictions::default();
-    parse("WYCL_DISABLE_ASPECTS", |text| restrictions.disable(text))?;
-    parse("WYCL_LIMITS", |text| restrictions.lower(text))?;
-    restrictions.check = parse("WYCL_CHECK", parse_switch)?;
-    Ok(restrictions)
 }

@@ -17,7 +17,9 @@ use crate::region::{Footprint, Step};
 pub mod mode {
     mod sealed {
         pub trait Sealed: Send + Sync + 'static {
+            #[doc(hidden)]
             const READS: bool;
+            #[doc(hidden)]
             const WRITES: bool;
         }
     }
@@ -75,6 +77,36 @@ pub(crate) struct Operand {
     pub view: View,
 }
 
+impl Operand {
+    /// The elements of `view`, to be read or else to be overwritten.
+    #[inline]
+    pub fn of_view(resource: Arc<Resource>, view: View, overwritten: bool) -> Self {
+        // A view with more runs than this declares its bounding range, which is cheaper to track.
+        const MAX_TRACKED_RUNS: u64 = 4096;
+        let exact =
+            Footprint::of_view(&view).filter(|footprint| footprint.run_count() <= MAX_TRACKED_RUNS);
+        let access = RawAccess {
+            resource,
+            footprint: exact.unwrap_or_else(|| Footprint::range(view.bounds())),
+            writes: overwritten,
+            keep: !overwritten || exact.is_none(),
+        };
+        Self { access, view }
+    }
+
+    /// The same elements of `access`, which is its own access moved.
+    pub fn moved_to(&self, access: RawAccess) -> Self {
+        let offset = self.view.offset + access.footprint.start - self.access.footprint.start;
+        Self {
+            access,
+            view: View {
+                offset,
+                ..self.view.clone()
+            },
+        }
+    }
+}
+
 impl RawAccess {
     /// The footprint as elements of `width` bytes.
     pub fn into_operand(self, width: u64) -> Operand {
@@ -87,6 +119,13 @@ impl RawAccess {
 /// [`Accessor::host`] does.
 ///
 /// Whoever takes it sees the range as an array of its own, indexed from zero in row-major order.
+///
+/// ```
+/// let matrix = wycl::Buffer::with_data([2, 3], &[1, 2, 3, 4, 5, 6])?;
+/// let last_column = matrix.read().range([0, 2], [2, 1])?;
+/// assert_eq!(*last_column.host()?, [3, 6]);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[must_use]
 pub struct Accessor<T, M> {
     resource: Arc<Resource>,
@@ -123,17 +162,8 @@ impl<T: Element, M: Mode> Accessor<T, M> {
 
     /// Narrows it to `extent` elements from `offset` along each dimension.
     pub fn range(mut self, offset: impl Into<Dims>, extent: impl Into<Dims>) -> Result<Self> {
-        let (offset, extent, dims) = (offset.into(), extent.into(), self.dims);
-        let fits = |axis: usize| {
-            offset[axis]
-                .checked_add(extent[axis])
-                .is_some_and(|end| end <= dims[axis])
-        };
-        ensure!(
-            offset.len() == dims.len() && extent.len() == dims.len() && (0..dims.len()).all(fits),
-            Invalid,
-            "{extent:?} elements from {offset:?} do not lie within {dims:?}"
-        );
+        let (offset, extent) = (offset.into(), extent.into());
+        self.dims.check_holds(offset, extent)?;
         // An empty range may start past the end, where no pointer should go.
         if !extent.contains(&0) {
             let [x, y, z] = offset.fastest_first(0);

@@ -23,6 +23,15 @@ pub enum AllocationKind {
     Shared,
 }
 
+impl AllocationKind {
+    pub(super) fn on(self, queue: &Queue) -> Usm {
+        Usm {
+            context: queue.context().id(),
+            allows_host: self != Self::Device,
+        }
+    }
+}
+
 /// Memory whose commands the program orders itself, by events, barriers or an in-order queue.
 ///
 /// Device commands on allocations get no edges to each other from their accessors; a missing edge
@@ -50,13 +59,9 @@ pub struct Allocation<T> {
 impl<T: Element> Allocation<T> {
     /// `len` zeros, for the device and the context of `queue`.
     pub fn new(queue: &Queue, kind: AllocationKind, len: usize) -> Result<Self> {
-        let usm = Usm {
-            context: queue.context().id(),
-            allows_host: kind != AllocationKind::Device,
-        };
         let memory = Memory::new(checked_size::<T>(&[len])?, size_of::<T>() as u64);
         Ok(Self {
-            buffer: Buffer::over(new_resource(memory, Some(usm)), 0, len.into())?,
+            buffer: Buffer::over(new_resource(memory, Some(kind.on(queue))), 0, len.into())?,
             offset: 0,
             kind,
             device: queue.device().clone(),

@@ -3,19 +3,17 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Accessor;
 use super::mode::{Mode, Read, Writable};
-use super::request::{Granted, Request};
+use super::request::Request;
 use crate::dims::Dims;
 use crate::element::{Element, zeroed_vec};
-use crate::engine::{Claim, Patience, Signal};
-use crate::error::{Result, ensure, error};
+use crate::engine::{Claim, Patience};
+use crate::error::{Result, ensure};
 use crate::memory::HostView;
-use crate::process::Process;
-use crate::sync::lock;
 
 /// Who holds a [`HostAccessor`].
 pub mod owner {
@@ -67,10 +65,9 @@ impl<T: Element, M: Mode, O> HostAccessor<T, M, O> {
         }
     }
 
-    fn of(granted: Granted, dims: Dims) -> Result<Self> {
-        let (view, claim) = granted.into_view(size_of::<T>())?;
+    fn of((view, claim): (HostView, Claim), dims: Dims) -> Self {
         // SAFETY: the request came from an `Accessor<T, M>`, whose start is aligned.
-        Ok(unsafe { Self::new(view, Release::Claim(claim), dims) })
+        unsafe { Self::new(view, Release::Claim(claim), dims) }
     }
 
     /// The size of the range along each dimension.
@@ -127,10 +124,8 @@ impl<T: Element, M: Mode> Accessor<T, M> {
 
     fn host_within(self, patience: Patience) -> Result<HostAccessor<T, M>> {
         let dims = self.dims();
-        HostAccessor::of(
-            Request::new(self.raw(), M::READS, true, patience)?.wait(patience)?,
-            dims,
-        )
+        let granted = Request::new(self.raw(), M::READS, true, patience)?.wait(patience)?;
+        Ok(HostAccessor::of(granted.into_view(size_of::<T>())?, dims))
     }
 
     /// As [`Accessor::host`], on any executor. The request takes its place in the order at this
@@ -141,12 +136,8 @@ impl<T: Element, M: Mode> Accessor<T, M> {
         let dims = self.dims();
         let request = Request::new(self.raw(), M::READS, false, Patience::Forever);
         async move {
-            let granted = request?.granted().await?;
-            if granted.needs_transfer() {
-                offload(move || HostAccessor::of(granted, dims)).await
-            } else {
-                HostAccessor::of(granted, dims)
-            }
+            let held = request?.awaited_view(size_of::<T>()).await?;
+            Ok(HostAccessor::of(held, dims))
         }
     }
 }
@@ -172,22 +163,4 @@ impl<T: Element> Accessor<T, Read> {
         out[..len].copy_from_slice(&self.host()?);
         Ok(())
     }
-}
-
-/// Runs `work`, which blocks, off the executor's thread.
-async fn offload<R: Send + 'static>(
-    work: impl FnOnce() -> Result<R> + Send + 'static,
-) -> Result<R> {
-    let engine = &Process::current().engine;
-    let (done, slot) = (Signal::new(engine), Arc::new(Mutex::new(None)));
-    let (ticket, result) = (done.ticket.clone(), slot.clone());
-    engine.offload(move |allowed| {
-        *lock(&slot) = Some(allowed.and_then(|()| work()));
-        drop(slot);
-        done.end(Ok(()));
-    });
-    ticket.ended().await?;
-    lock(&result)
-        .take()
-        .unwrap_or_else(|| Err(error!(Runtime, "a transfer ended without a result")))
 }

@@ -9,7 +9,7 @@ mod write_back;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use accessor::{Accessor, mode};
 pub(crate) use accessor::{Operand, RawAccess};
@@ -24,6 +24,7 @@ use crate::dims::{Dims, byte_size};
 use crate::element::Element;
 use crate::engine::{Resource, Usm};
 use crate::error::{Result, ensure};
+use crate::fork::ForkLock;
 use crate::handle::shared_handle;
 use crate::memory::Memory;
 use crate::process::Process;
@@ -33,6 +34,15 @@ use crate::process::Process;
 /// Commands reach it through [`Accessor`]s, from which the runtime derives their order and moves
 /// the data. A clone names the same buffer. Dropping one never blocks unless it has a write-back
 /// target: the storage lives for as long as anything uses it.
+///
+/// ```
+/// # let queue = wycl::Queue::new(&wycl::Device::select_default()?)?;
+/// let image = wycl::Buffer::<u32>::new([2, 3])?;
+/// queue.fill(image.sub_buffer([1, 0], [1, 3])?.write(), 9)?;
+/// image.host_read_write()?[0] = 1;
+/// assert_eq!(image.to_vec()?, [1, 0, 0, 9, 9, 9]);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 pub struct Buffer<T>(Arc<Inner>, PhantomData<fn() -> T>);
 
 struct Inner {
@@ -41,7 +51,7 @@ struct Inner {
     start: u64,
     len: u64,
     dims: Dims,
-    write_back: Mutex<Option<WriteBack>>,
+    write_back: ForkLock<Option<WriteBack>>,
     /// A sub-buffer keeps the buffer that it was first cut from open.
     root: Option<Arc<Inner>>,
 }
@@ -130,7 +140,7 @@ impl<T: Element> Buffer<T> {
             start,
             len: checked_size::<T>(&dims)?,
             dims,
-            write_back: Mutex::new(None),
+            write_back: ForkLock::new(None),
             root,
         };
         Ok(Self(Arc::new(inner), PhantomData))

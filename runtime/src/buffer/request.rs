@@ -6,6 +6,7 @@ use super::RawAccess;
 use crate::engine::{Claim, Patience, Resource};
 use crate::error::{Result, ensure};
 use crate::graph::preview::{self, Preview};
+use crate::graph::tape;
 use crate::memory::HostView;
 use crate::process::Process;
 use crate::queue::is_read_by_this_task;
@@ -28,6 +29,9 @@ impl Request {
         patience: Patience,
     ) -> Result<Self> {
         let engine = &Process::current().engine;
+        tape::before_host_access(&access);
+        access.resource = access.resource.real().clone();
+        access.resource.attach(engine);
         if !access.writes && is_read_by_this_task(access.resource.id, &access.footprint) {
             // In the order it would come after the task's graph, or its successors. It gets a copy
             // since it may outlive the task.
@@ -39,7 +43,6 @@ impl Request {
             footprint,
             ..
         } = &access;
-        resource.check_not_inherited(engine)?;
         ensure!(
             resource.usm.is_none_or(|usm| usm.allows_host),
             Invalid,
@@ -77,11 +80,20 @@ impl Request {
         Ok(Granted(self))
     }
 
-    pub async fn granted(self) -> Result<Granted> {
+    /// As [`Granted::into_view`] after a wait. What takes time is done by a host worker.
+    pub async fn awaited_view(self, element_size: usize) -> Result<(HostView, Claim)> {
         for claim in self.claims() {
             claim.granted().await?;
         }
-        Ok(Granted(self))
+        let granted = Granted(self);
+        if granted.is_at_hand() {
+            return granted.into_view(element_size);
+        }
+        let engine = &Process::current().engine;
+        (engine
+            .promise(move || granted.into_view(element_size))
+            .kept())
+        .await
     }
 }
 
@@ -105,13 +117,15 @@ impl Granted {
             .map_or(&access.resource, |(preview, _)| &preview.result)
     }
 
-    /// Whether [`Self::into_view`] would wait for a device.
-    pub fn needs_transfer(&self) -> bool {
+    /// Whether [`Self::into_view`] neither waits for a device nor copies.
+    fn is_at_hand(&self) -> bool {
         let Request {
             access, preview, ..
         } = &self.0;
-        preview.is_some()
-            || access.keep && access.resource.memory.is_stale_on_host(&access.footprint)
+        preview.is_none()
+            && (!access.keep
+                || access.footprint.is_contiguous()
+                    && access.resource.memory.is_on_host(&access.footprint))
     }
 
     /// The view must be dropped before the claim.

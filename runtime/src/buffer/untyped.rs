@@ -14,8 +14,7 @@ use crate::engine::{Claim, Patience, Usm};
 use crate::error::{Result, ensure};
 use crate::kernel::{Arg, Passed, Reduction};
 use crate::memory::{HostView, Memory};
-use crate::queue::draft::Action;
-use crate::queue::{CommandGroup, CommandKind, Queue, copy_op};
+use crate::queue::{CommandGroup, Queue};
 
 /// `dims` with the last one counted in bytes. They must lie within a checked size.
 fn in_bytes(dims: Dims, element: ElementType) -> Dims {
@@ -58,10 +57,7 @@ impl AnyBuffer {
         element: ElementType,
         allocation: Option<(&Queue, AllocationKind)>,
     ) -> Result<Self> {
-        let usm = allocation.map(|(queue, kind)| Usm {
-            context: queue.context().id(),
-            allows_host: kind != AllocationKind::Device,
-        });
+        let usm = allocation.map(|(queue, kind)| kind.on(queue));
         let memory = Memory::new(checked_size(dims, element)?, element.size);
         Self::over(memory, usm, dims, element)
     }
@@ -178,13 +174,7 @@ impl AnyAccessor {
 
     /// As [`Accessor::range`].
     pub fn range(mut self, offset: Dims, extent: Dims) -> Result<Self> {
-        let dims = self.dims;
-        let fits = |axis: usize| offset[axis].saturating_add(extent[axis]) <= dims[axis];
-        ensure!(
-            offset.len() == dims.len() && extent.len() == dims.len() && (0..dims.len()).all(fits),
-            Invalid,
-            "{extent:?} elements from {offset:?} do not lie within {dims:?}"
-        );
+        self.dims.check_holds(offset, extent)?;
         let [offset_bytes, extent_bytes] = [offset, extent].map(|of| in_bytes(of, self.element));
         (self.bytes, self.dims) = (self.bytes.range(offset_bytes, extent_bytes)?, extent);
         Ok(self)
@@ -237,19 +227,7 @@ impl AnyAccessor {
     pub fn copy_to(&self, group: &mut CommandGroup, dst: &Self) -> Result<()> {
         dst.check_writes("the destination of a copy")?;
         let sizes = self.element.size | dst.element.size;
-        let (src, dst) = (self.reader().raw(), dst.raw());
-        let (bytes, room) = (src.footprint.size(), dst.footprint.size());
-        ensure!(
-            bytes <= room,
-            Invalid,
-            "cannot copy {bytes} bytes into a range of {room} bytes"
-        );
-        let op = copy_op(&dst, src, sizes);
-        group.set(CommandKind::Copy, Action::Builtin(op))?;
-        if bytes < room {
-            group.draft.required.push(dst);
-        }
-        Ok(())
+        group.copy_bytes(self.reader().raw(), dst.raw(), sizes)
     }
 
     /// As [`Accessor::host`], [`Accessor::host_timeout`], or with no time at all
@@ -266,6 +244,29 @@ impl AnyAccessor {
             view,
             _claim,
             writes: self.mode != Mode::Read,
+        })
+    }
+
+    /// As [`Accessor::host_async`], or unless it `may_wait` [`Accessor::try_host`]. It belongs to the
+    /// calling thread, as the tasks of an event loop do.
+    pub fn host_async(
+        &self,
+        may_wait: bool,
+    ) -> Result<impl Future<Output = Result<AnyHostAccessor>> + Send + use<>> {
+        let patience = if may_wait {
+            Patience::Forever
+        } else {
+            Patience::None
+        };
+        let request = Request::new(self.raw(), self.mode != Mode::Write, true, patience)?;
+        let (element_size, writes) = (self.element.size as usize, self.mode != Mode::Read);
+        Ok(async move {
+            let (view, _claim) = request.awaited_view(element_size).await?;
+            Ok(AnyHostAccessor {
+                view,
+                _claim,
+                writes,
+            })
         })
     }
 

@@ -5,12 +5,13 @@ use super::{Buffer, Inner, RawAccess};
 use crate::element::Element;
 use crate::engine::Patience;
 use crate::error::{ErrorCode, Result};
+use crate::fork::Origin;
 use crate::log;
 use crate::process::Process;
 use crate::region::Footprint;
-use crate::sync::lock;
 
-pub(super) type WriteBack = Box<dyn FnOnce(&[u8]) + Send>;
+/// A forked child leaves the write-back to its parent.
+pub(super) type WriteBack = (Origin, Box<dyn FnOnce(&[u8]) + Send>);
 
 fn store(granted: Granted, target: impl FnOnce(&[u8])) -> Result<()> {
     let held = granted.into_view(1)?;
@@ -61,25 +62,26 @@ impl<T: Element> Buffer<T> {
     /// That drop waits for the submitted writers, so end any [`UserEvent`](crate::UserEvent) that
     /// holds them first. If a host accessor of this thread holds them, another thread does the wait.
     pub fn set_write_back(&self, target: impl FnOnce(&[T]) + Send + 'static) {
+        let target = Box::new(|bytes: &[u8]| target(bytemuck::cast_slice(bytes)));
         let _dropped_after_unlocking =
-            lock(&self.0.write_back).replace(Box::new(|bytes| target(bytemuck::cast_slice(bytes))));
+            (self.0.write_back.lock()).replace((Origin::default(), target));
     }
 
     /// Turns the write-back off.
     pub fn clear_write_back(&self) {
-        let _dropped_after_unlocking = lock(&self.0.write_back).take();
+        let _dropped_after_unlocking = self.0.write_back.lock().take();
     }
 
     /// Does the write-back now, if there is one, so that its errors can be seen. The buffer stays
     /// usable. After an error the target is still in place.
     pub fn close(&self) -> Result<()> {
-        (self.0.resource).check_not_inherited(&Process::current().engine)?;
-        if lock(&self.0.write_back).is_none() {
+        let Some(origin) = self.0.write_back.lock().as_ref().map(|target| target.0) else {
             return Ok(());
-        }
+        };
+        origin.check()?;
         store(self.0.wait_for_writers()?, |bytes| {
-            let target = lock(&self.0.write_back).take();
-            if let Some(target) = target {
+            let target = self.0.write_back.lock().take();
+            if let Some((_, target)) = target {
                 target(bytes);
             }
         })
@@ -88,11 +90,10 @@ impl<T: Element> Buffer<T> {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        let Some(target) = lock(&self.write_back).take() else {
+        let Some((_, target)) = self.write_back.get_mut().take_if(|it| it.0.is_here()) else {
             return;
         };
         match self.wait_for_writers() {
-            Err(error) if error.code() == ErrorCode::Forked => {}
             Err(error) if error.code() == ErrorCode::WouldDeadlock => {
                 let request = self.request(false);
                 Process::current().engine.offload(move |allowed| {

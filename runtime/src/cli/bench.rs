@@ -27,22 +27,20 @@ pub(super) struct Options {
     side: Option<usize>,
 }
 
-fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+pub(super) fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     (1..=most).into()
 }
 
-impl Options {
-    /// By default past the caches, but done in seconds.
-    fn sizes(&self, device: &Device) -> Sizes {
-        let (elements, side) = match device.device_type() {
-            DeviceType::DiscreteGpu => (1 << 26, 4096),
-            DeviceType::Software => (1 << 22, 512),
-            _ => (1 << 24, 1024),
-        };
-        Sizes {
-            elements: self.elements.unwrap_or(elements),
-            side: self.side.unwrap_or(side),
-        }
+/// By default past the caches, but done in seconds.
+pub(super) fn sizes(device: &Device, elements: Option<usize>, side: Option<usize>) -> Sizes {
+    let usual = match device.device_type() {
+        DeviceType::DiscreteGpu => (1 << 26, 4096),
+        DeviceType::Software => (1 << 22, 512),
+        _ => (1 << 24, 1024),
+    };
+    Sizes {
+        elements: elements.unwrap_or(usual.0),
+        side: side.unwrap_or(usual.1),
     }
 }
 
@@ -55,7 +53,7 @@ pub(super) fn run(output: &mut Output, options: &Options) -> Result<()> {
         output.line("This is a debug build; a release build is faster.");
     }
     let queue = Queue::new(&device)?;
-    let sizes = options.sizes(&device);
+    let sizes = sizes(&device, options.elements, options.side);
     let Sizes { elements, side } = sizes;
     let mut results = Vec::new();
     for operation in Operation::ALL {
@@ -63,7 +61,9 @@ pub(super) fn run(output: &mut Output, options: &Options) -> Result<()> {
         let (work, size, unit) = match operation {
             Operation::Fill => (4.0 * elements as f64, elements, "GB/s"),
             Operation::Copy | Operation::Scan => (8.0 * elements as f64, elements, "GB/s"),
-            Operation::Matmul => (2.0 * (side as f64).powi(3), side, "GFLOP/s"),
+            Operation::Matmul | Operation::HalfMatmul => {
+                (2.0 * (side as f64).powi(3), side, "GFLOP/s")
+            }
         };
         let shape = match operation {
             Operation::Matmul => format!("{side} x {side} f32"),
@@ -83,7 +83,7 @@ pub(super) fn run(output: &mut Output, options: &Options) -> Result<()> {
 }
 
 /// The median time of one operation, from submit to completion. The result is checked.
-fn measure(workload: &Workload) -> Result<Duration> {
+pub(super) fn measure(workload: &Workload) -> Result<Duration> {
     let time = |repeats| {
         let start = Instant::now();
         workload.run(repeats).map(|()| start.elapsed() / repeats)

@@ -73,6 +73,9 @@ fn print_details(output: &mut Output, device: &Device) {
     output.row("bindings", limits.max_bindings);
     output.row("largest binding", bytes(limits.max_binding_bytes));
     output.row("largest allocation", bytes(limits.max_allocation_bytes));
+    for (knob, variant) in device.target().choices() {
+        output.row(&format!("tuned {}", knob.name()), variant);
+    }
 }
 
 fn subgroup_sizes(device: &Device) -> Option<[usize; 2]> {
@@ -82,6 +85,7 @@ fn subgroup_sizes(device: &Device) -> Option<[usize; 2]> {
 
 pub(super) fn to_json(device: &Device) -> Value {
     let limits = device.limits();
+    let choices = device.target().choices().iter();
     json!({
         "filter": device.filter_string(),
         "name": device.name(),
@@ -90,6 +94,7 @@ pub(super) fn to_json(device: &Device) -> Value {
         "backend": device.backend().name(),
         "type": type_name(device),
         "aspects": aspect_names(device),
+        "tuning": Value::from_iter(choices.map(|(knob, variant)| (knob.name(), &**variant))),
         "limits": {
             "max_work_group_size": limits.max_work_group_size,
             "max_work_group_extent": limits.max_work_group_extent,

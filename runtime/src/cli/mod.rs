@@ -4,7 +4,9 @@ mod bench;
 mod devices;
 mod doctor;
 mod output;
+mod progress;
 mod system;
+mod tune;
 mod workload;
 
 use std::ffi::OsString;
@@ -18,7 +20,7 @@ use self::output::Output;
 const FAILURE: u8 = 1;
 const MISUSE: u8 = 2;
 
-/// Lists, checks and measures the devices that wycl can use
+/// Lists, checks, measures and tunes the devices that wycl can use
 #[derive(Parser)]
 #[command(
     name = "wycl",
@@ -26,6 +28,7 @@ const MISUSE: u8 = 2;
     after_help = "\
 Environment:
   WYCL_DEVICE_SELECTOR  Leaves only some devices visible, as in vulkan:gpu or host
+  WYCL_CACHE_DIR        The folder in which tune stores its winners
   WYCL_LOG              off, warn, debug or trace
   WYCL_TRACE            A file for a timeline that Perfetto opens"
 )]
@@ -49,6 +52,8 @@ enum Command {
     Doctor,
     /// Measure fill, copy, scan and matmul on one device
     Bench(bench::Options),
+    /// Measure the variants of those kernels on one device, and store the fastest for all programs
+    Tune(tune::Options),
 }
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
@@ -65,6 +70,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) ->
         Command::Devices { verbose } => devices::run(&mut output, verbose).map(|()| true),
         Command::Doctor => Ok(doctor::run(&mut output)),
         Command::Bench(options) => bench::run(&mut output, &options).map(|()| true),
+        Command::Tune(options) => tune::run(&mut output, &options).map(|()| true),
     };
     let complain = |message: String| drop(writeln!(std::io::stderr(), "wycl: error: {message}"));
     if let Err(error) = &has_passed {

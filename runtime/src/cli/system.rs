@@ -59,6 +59,7 @@ fn loader(backend: Backend) -> Option<&'static str> {
         (Backend::Vulkan, "windows") => Some("vulkan-1.dll"),
         (Backend::Vulkan, "android") => Some("libvulkan.so"),
         (Backend::Vulkan, _) => Some("libvulkan.so.1"),
+        (Backend::Dx12, _) => Some("dxcompiler.dll"),
         (Backend::Gl, "linux" | "freebsd") => Some("libEGL.so.1"),
         _ => None,
     }

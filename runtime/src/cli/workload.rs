@@ -4,11 +4,13 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::error::{Result, ensure};
-use crate::{Buffer, Event, Number, Queue, Scan, ScanOp, Tensor};
+use crate::{Buffer, DType, Event, Number, Queue, Scan, ScanOp, Tensor};
 
 /// A device that takes longer has hung.
 const PATIENCE: Duration = Duration::from_secs(300);
 const FILL_VALUE: i32 = 0x0123_4567;
+/// Up to here the entries of a product stay below 2048, and so are exact in `f16`.
+pub(super) const MAX_HALF_SIDE: u64 = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) enum Operation {
@@ -16,6 +18,8 @@ pub(super) enum Operation {
     Copy,
     Scan,
     Matmul,
+    /// Only for tuning.
+    HalfMatmul,
 }
 
 impl Operation {
@@ -27,6 +31,7 @@ impl Operation {
             Self::Copy => "copy",
             Self::Scan => "scan",
             Self::Matmul => "matmul",
+            Self::HalfMatmul => "matmul of f16",
         }
     }
 }
@@ -70,10 +75,15 @@ impl Workload {
             Operation::Fill => vec![],
             Operation::Copy | Operation::Scan => vec![tensor(queue, &line, noise)?],
             Operation::Matmul => vec![matrix(0)?, matrix(1)?],
+            Operation::HalfMatmul => {
+                vec![matrix(0)?.cast(DType::F16)?, matrix(1)?.cast(DType::F16)?]
+            }
         };
         let result = match operation {
-            Operation::Matmul => Tensor::zeros(queue, crate::DType::F32, &square)?,
-            _ => Tensor::zeros(queue, crate::DType::I32, &line)?,
+            Operation::Matmul | Operation::HalfMatmul => {
+                Tensor::zeros(queue, inputs[0].dtype(), &square)?
+            }
+            _ => Tensor::zeros(queue, DType::I32, &line)?,
         };
         Ok(Self {
             operation,
@@ -91,7 +101,9 @@ impl Workload {
                 Operation::Fill => result.fill(FILL_VALUE),
                 Operation::Copy => inputs[0].copy_to(result),
                 Operation::Scan => inputs[0].scan_into(Scan::inclusive(ScanOp::Sum), result),
-                Operation::Matmul => inputs[0].matmul_into(&inputs[1], result),
+                Operation::Matmul | Operation::HalfMatmul => {
+                    inputs[0].matmul_into(&inputs[1], result)
+                }
             }?;
         }
         let ended = last.wait_timeout(PATIENCE);
@@ -100,8 +112,12 @@ impl Workload {
 
     pub fn verify(&self) -> Result<()> {
         match self.operation {
-            Operation::Matmul => {
-                check_product(&self.result.buffer()?.host_read()?, self.result.shape()[0])
+            Operation::Matmul | Operation::HalfMatmul => {
+                let result = match self.result.dtype() {
+                    DType::F32 => self.result.clone(),
+                    _ => self.result.cast(DType::F32)?,
+                };
+                check_product(&result.buffer()?.host_read()?, result.shape()[0])
             }
             operation => check_line(operation, &self.result.buffer()?.host_read()?),
         }

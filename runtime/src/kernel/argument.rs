@@ -1,7 +1,7 @@
 //! The arguments of a launch.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use wycl_wgsl::ElementType;
@@ -10,8 +10,8 @@ use super::Reduction;
 use crate::buffer::mode::Mode;
 use crate::buffer::{Accessor, Operand};
 use crate::element::{Element, Number, element_type};
+use crate::fork::ForkLock;
 use crate::handle::shared_handle;
-use crate::sync::lock;
 
 /// One argument of a kernel, made from an [`Accessor`], a number, an array of numbers, a
 /// [`Reduction`] or a [`Parameter`].
@@ -48,11 +48,31 @@ impl Arg {
         matches!(self.0, Source::Parameter(_))
     }
 
+    /// The elements that it names, unless it is a value or a parameter.
+    pub(crate) fn operand(&self) -> Option<&Operand> {
+        match &self.0 {
+            Source::Fixed(Passed::Buffer(operand, _)) => Some(operand),
+            Source::Fixed(Passed::Reduction(reduction)) => Some(&reduction.result),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn operand_mut(&mut self) -> Option<&mut Operand> {
+        match &mut self.0 {
+            Source::Fixed(Passed::Buffer(operand, _)) => Some(operand),
+            Source::Fixed(Passed::Reduction(reduction)) => Some(&mut reduction.result),
+            _ => None,
+        }
+    }
+
     /// Hands `f` the value that the argument has now.
     pub(crate) fn with_current<R>(&self, f: impl FnOnce(&Passed) -> R) -> R {
         match &self.0 {
             Source::Fixed(passed) => f(passed),
-            Source::Parameter(parameter) => f(&lock(&parameter.0)),
+            Source::Parameter(parameter) => {
+                let passed = parameter.0.lock().clone();
+                f(&passed)
+            }
         }
     }
 }
@@ -106,14 +126,14 @@ impl fmt::Debug for Arg {
 /// A launch reads it at submit, and a graph node at [`Graph::finalize`](crate::Graph::finalize)
 /// and [`Executable::update`](crate::Executable::update).
 #[derive(Clone)]
-pub struct Parameter(Arc<Mutex<Passed>>);
+pub struct Parameter(Arc<ForkLock<Passed>>);
 
 shared_handle!(Parameter);
 
 impl Parameter {
     /// A parameter with a first value.
     pub fn new(value: impl Into<Arg>) -> Self {
-        Self(Arc::new(Mutex::new(
+        Self(Arc::new(ForkLock::new(
             value.into().with_current(Passed::clone),
         )))
     }
@@ -121,7 +141,7 @@ impl Parameter {
     /// Changes the value. No submitted command and no executable changes by this alone.
     pub fn set(&self, value: impl Into<Arg>) {
         let value = value.into().with_current(Passed::clone);
-        *lock(&self.0) = value;
+        let _dropped_after_unlocking = std::mem::replace(&mut *self.0.lock(), value);
     }
 }
 
@@ -138,6 +158,7 @@ pub trait Arguments: sealed::List {}
 
 mod sealed {
     pub trait List {
+        #[doc(hidden)]
         fn into_list(self) -> super::ArgList;
     }
 }

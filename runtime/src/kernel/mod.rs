@@ -53,6 +53,20 @@ pub struct Module(Arc<Specialized>);
 /// A launch passes its arguments in the order of `@group` and `@binding`, with a `var<immediate>`
 /// last. If the module has one entry point, every variable that it declares takes one; if it has
 /// several, only those that this one uses. The kernel needs no bounds checks of its own.
+///
+/// ```
+/// # let queue = wycl::Queue::new(&wycl::Device::select_default()?)?;
+/// let scale = wycl::Kernel::new(
+///     "@group(0) @binding(0) var<storage, read_write> x: array<f32>;
+///      @group(0) @binding(1) var<uniform> factor: f32;
+///      @compute @workgroup_size(64)
+///      fn scale(@builtin(global_invocation_id) id: vec3u) { x[id.x] *= factor; }",
+/// )?;
+/// let x = wycl::Buffer::from_slice(&[1.0f32, 2.0, 3.0])?;
+/// queue.parallel_for(2, &scale, (x.read_write(), 10.0f32))?;
+/// assert_eq!(x.to_vec()?, [10.0, 20.0, 3.0]);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Kernel(pub(crate) Arc<Specialized>);
 

@@ -20,7 +20,7 @@ use crate::error::{Result, ensure};
 pub struct Reduction {
     variable: String,
     combiner: Combiner,
-    result: Operand,
+    pub(super) result: Operand,
     element: ElementType,
     initialize_to_identity: bool,
 }

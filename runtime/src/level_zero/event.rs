@@ -14,6 +14,7 @@ use super::fence::has_ended;
 use super::timestamp::Timestamps;
 use crate::engine::Patience;
 use crate::error::{Error, ErrorCode, Result, ensure, error};
+use crate::fork::{Origin, PerProcess};
 use crate::handle::shared_handle;
 use crate::queue::Source;
 use crate::sync::{lock, unique_id};
@@ -28,6 +29,7 @@ pub struct EventPool(Arc<Pool>);
 struct Pool {
     len: usize,
     has_timestamps: bool,
+    origin: Origin,
     events: Mutex<FxHashMap<usize, PoolEvent>>,
 }
 
@@ -48,12 +50,14 @@ impl EventPool {
         Self(Arc::new(Pool {
             len,
             has_timestamps,
+            origin: Origin::default(),
             events: Mutex::default(),
         }))
     }
 
     /// The event at `index`, the same one each time. An index past the end is `Invalid`.
     pub fn event(&self, index: usize) -> Result<PoolEvent> {
+        self.0.origin.check()?;
         let len = self.0.len;
         ensure!(
             index < len,
@@ -64,8 +68,8 @@ impl EventPool {
             PoolEvent(Arc::new(Slot {
                 index,
                 has_timestamps: self.0.has_timestamps,
-                state: Mutex::default(),
-                changed: Condvar::new(),
+                origin: self.0.origin,
+                state: PerProcess::default(),
             }))
         };
         Ok(lock(&self.0.events)
@@ -99,8 +103,9 @@ pub struct PoolEvent(Arc<Slot>);
 struct Slot {
     index: usize,
     has_timestamps: bool,
-    state: Mutex<State>,
-    changed: Condvar,
+    origin: Origin,
+    /// A forked child may have inherited it locked.
+    state: PerProcess<(Mutex<State>, Condvar)>,
 }
 
 #[derive(Default)]
@@ -122,12 +127,16 @@ shared_handle!(PoolEvent);
 
 impl PoolEvent {
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0.state)
+        lock(&self.0.state.get_or_default().0)
+    }
+
+    fn changed(&self) -> &Condvar {
+        &self.0.state.get_or_default().1
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         change(&mut self.state());
-        self.0.changed.notify_all();
+        self.changed().notify_all();
     }
 
     /// Signals it, unless it is signalled.
@@ -200,13 +209,15 @@ impl PoolEvent {
     }
 
     fn wait_since(&self, resets: u64, timeout: Duration, is_withdrawn: &AtomicBool) -> Result<()> {
+        self.0.origin.check()?;
         // The signal may come from a command that a shuffled schedule holds back until some wait.
         let _demand = (!timeout.is_zero()).then(Demand::new);
         crate::process::Process::current().engine.nudge();
         let is_over = |state: &State| {
             state.is_signalled || state.resets != resets || is_withdrawn.load(Ordering::Relaxed)
         };
-        let (state, _) = (self.0.changed)
+        let (state, _) = self
+            .changed()
             .wait_timeout_while(self.state(), timeout, |state| {
                 !is_over(state) && !state.is_abandoned
             })
@@ -236,7 +247,8 @@ impl PoolEvent {
             "{self:?} has no times; take it from EventPool::with_timestamps"
         );
         self.wait()?;
-        let mut state = (self.0.changed)
+        let mut state = self
+            .changed()
             .wait_while(self.state(), |state| state.timestamps.announced > 0)
             .unwrap_or_else(PoisonError::into_inner);
         (state.timestamps.latest())

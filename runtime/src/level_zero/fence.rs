@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, ensure};
+use crate::fork::Origin;
 use crate::handle::shared_handle;
 use crate::sync::lock;
 use crate::{Event, Queue, Status, UserEvent};
@@ -17,6 +18,7 @@ pub struct Fence(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     queue: Queue,
+    origin: Origin,
     round: Mutex<Arc<Round>>,
 }
 
@@ -34,6 +36,7 @@ impl Fence {
     pub fn new(queue: &Queue) -> Self {
         Self(Arc::new(Inner {
             queue: queue.clone(),
+            origin: Origin::default(),
             round: Mutex::default(),
         }))
     }
@@ -54,6 +57,7 @@ impl Fence {
             Invalid,
             "a fence cannot be used while its queue records"
         );
+        self.0.origin.check()?;
         let round = lock(&self.0.round);
         ensure!(
             round.executions.get().is_none(),
@@ -66,8 +70,8 @@ impl Fence {
         Ok(())
     }
 
-    fn round(&self) -> Arc<Round> {
-        lock(&self.0.round).clone()
+    fn round(&self) -> Result<Arc<Round>> {
+        (self.0.origin.check()).map(|()| lock(&self.0.round).clone())
     }
 
     /// Blocks until it is signalled, and returns the first failure of its execution.
@@ -75,7 +79,7 @@ impl Fence {
     /// # Errors
     /// `WouldDeadlock` at once if the execution depends on a host accessor of this thread.
     pub fn wait(&self) -> Result<()> {
-        let round = self.round();
+        let round = self.round()?;
         round.executed.event().wait()?;
         Event::wait_all(round.executions())
     }
@@ -83,7 +87,7 @@ impl Fence {
     /// As [`Fence::wait`], but `Timeout` if it is not signalled in time. A timeout of zero is a
     /// query, which gives `NotReady` instead.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
-        let (round, start) = (self.round(), Instant::now());
+        let (round, start) = (self.round()?, Instant::now());
         if timeout.is_zero() {
             let executions = round.executions.get();
             ensure!(
@@ -105,6 +109,9 @@ impl Fence {
 
     /// Makes it unsignalled and ready for another execution. One in flight goes on without it.
     pub fn reset(&self) {
+        if !self.0.origin.is_here() {
+            return;
+        }
         let mut round = lock(&self.0.round);
         if round.executions.get().is_some() {
             *round = Arc::default();

@@ -4,17 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use wycl_shaders::{Memory, View};
+use wycl_shaders::{Extent, Memory, View};
 use wycl_wgsl::{Argument, Grid, Launch};
 
 use crate::buffer::{Operand, RawAccess};
 use crate::engine::{Access, Body, Command, HostFn, StreamHandle, Work};
 use crate::error::{Result, ensure};
 use crate::graph::Executable;
-use crate::kernel::{ArgList, Kernel, Passed};
+use crate::kernel::{Arg, ArgList, Kernel, Passed};
 use crate::op::{Builtin, Op};
 use crate::schedule::Placement;
-use crate::trace::Label;
 
 /// On the CPU device, a built-in operation on this many bytes runs on the submitting thread.
 const TINY_BYTES: u64 = 64 << 10;
@@ -45,6 +44,8 @@ pub enum CommandKind {
     Index,
     /// A sort.
     Sort,
+    /// A kernel of [`nn`](crate::nn).
+    Network,
     /// Brings data to the device or the host and changes no value.
     Prefetch,
     /// A closure on the host.
@@ -60,6 +61,10 @@ impl fmt::Display for CommandKind {
 }
 
 #[derive(Clone)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost each small operation an allocation"
+)]
 pub(crate) enum Action {
     Nothing,
     Builtin(Builtin<Operand>),
@@ -111,11 +116,65 @@ impl Draft {
         matches!(&self.action, Action::Launch { args, .. } if args.iter().any(|arg| arg.is_dynamic()))
     }
 
+    /// Calls `f` for each access that it holds itself, which those of a [`Parameter`] are not.
+    ///
+    /// [`Parameter`]: crate::Parameter
+    pub fn for_each_access(&self, mut f: impl FnMut(&RawAccess)) {
+        self.required.iter().for_each(&mut f);
+        match &self.action {
+            Action::Builtin(builtin) => drop(builtin.map(|operand| f(&operand.access))),
+            Action::Launch { args, .. } => {
+                (args.iter().filter_map(Arg::operand)).for_each(|operand| f(&operand.access))
+            }
+            _ => {}
+        }
+    }
+
+    /// The same command on other buffers.
+    pub fn map_accesses(&self, mut f: impl FnMut(&RawAccess) -> RawAccess) -> Self {
+        self.map_operands(|access, _| f(access))
+    }
+
+    /// The same command on other bytes. `f` is also told the width of the elements, and may move a
+    /// footprint by a multiple of that.
+    pub fn map_operands(&self, mut f: impl FnMut(&RawAccess, u64) -> RawAccess) -> Self {
+        let required = self.required.iter().map(|access| f(access, 1)).collect();
+        let mut moved =
+            |operand: &Operand| operand.moved_to(f(&operand.access, operand.view.width.into()));
+        let mut action = match &self.action {
+            Action::Builtin(builtin) => Action::Builtin(builtin.map(&mut moved)),
+            other => other.clone(),
+        };
+        if let Action::Launch { args, .. } = &mut action {
+            (args.iter_mut().filter_map(Arg::operand_mut))
+                .for_each(|operand| *operand = moved(operand));
+        }
+        Self {
+            required,
+            action,
+            name: self.name.clone(),
+            ..*self
+        }
+    }
+
+    /// Whether it is a built-in operation that the device of `stream` [suits](Backend::suits).
+    ///
+    /// [`Backend::suits`]: crate::backend::Backend::suits
+    pub fn suits(&self, stream: &Arc<StreamHandle>) -> bool {
+        let (Action::Builtin(builtin), mut command) =
+            (&self.action, Command::empty(stream.clone()))
+        else {
+            return false;
+        };
+        let op = Op::Builtin(builtin.map(|operand| bind(&mut command, operand)));
+        stream.backend.suits(&op, &extents(&command))
+    }
+
     /// Checks it against the device of `stream` and compiles what it needs.
     pub fn build(&self, stream: &Arc<StreamHandle>) -> Result<Work> {
         stream.engine.check_not_inherited()?;
         let mut command = Command::empty(stream.clone());
-        command.label = Label::new(stream, self.kind, self.label());
+        command.label = stream.label(self.kind, self.label());
         for access in &self.required {
             declare(&mut command, access);
         }
@@ -128,11 +187,9 @@ impl Draft {
                         bytes.saturating_add(operand.view.count() * u64::from(operand.view.width));
                     bind(&mut command, operand)
                 }));
-                lower(
-                    &command,
-                    &op,
-                    stream.backend.is_host() && bytes <= TINY_BYTES,
-                )?
+                // The size of their arrays says nothing of how long snippets take.
+                let is_tiny = bytes <= TINY_BYTES && !matches!(builtin, Builtin::Snippets(_));
+                lower(&command, &op, stream.backend.is_host() && is_tiny)?
             }
             Action::Launch { kernel, grid, args } => {
                 let op = Op::Kernel(launch(&mut command, kernel, *grid, args)?);
@@ -160,7 +217,7 @@ impl Draft {
 
 fn check_buffers(command: &Command) -> Result<()> {
     command.buffers.iter().try_for_each(|buffer| {
-        buffer.check_not_inherited(command.stream.engine)?;
+        buffer.attach(command.stream.engine);
         match command.body {
             Body::Host { .. } => buffer.memory.check_fits_host(),
             _ => buffer.memory.check_fits(&*command.stream.backend),
@@ -170,12 +227,13 @@ fn check_buffers(command: &Command) -> Result<()> {
 
 /// Adds an access to `command`, and returns the position of its buffer.
 fn declare(command: &mut Command, access: &RawAccess) -> usize {
+    let resource = access.resource.real();
     let known = command
         .buffers
         .iter()
-        .position(|buffer| Arc::ptr_eq(buffer, &access.resource));
+        .position(|buffer| Arc::ptr_eq(buffer, resource));
     let buffer = known.unwrap_or_else(|| {
-        command.buffers.push(access.resource.clone());
+        command.buffers.push(resource.clone());
         command.buffers.len() - 1
     });
     let RawAccess {
@@ -235,9 +293,15 @@ fn launch(command: &mut Command, kernel: &Kernel, grid: Grid, args: &ArgList) ->
 fn lower(command: &Command, op: &Op, is_tiny: bool) -> Result<Body> {
     check_buffers(command)?;
     let backend = &command.stream.backend;
-    let memories = command.buffers.iter().map(|buffer| &buffer.memory);
-    let extents = memories.map(|memory| backend.profile().extent(memory.len, memory.element_size));
-    let op = backend.lower(op, &extents.collect::<SmallVec<[_; 4]>>())?;
+    let op = backend.lower(op, &extents(command))?;
     let is_tiny = is_tiny || backend.starts_quickly(&op);
     Ok(Body::Device { op, is_tiny })
+}
+
+fn extents(command: &Command) -> SmallVec<[Extent; 4]> {
+    let profile = command.stream.backend.profile();
+    let memories = command.buffers.iter().map(|buffer| &buffer.memory);
+    memories
+        .map(|memory| profile.extent(memory.len, memory.element_size))
+        .collect()
 }

@@ -41,6 +41,15 @@ pub struct Profile {
 /// The state of one command. Dropping it cancels nothing; the default one is complete.
 ///
 /// It can be awaited on any executor.
+///
+/// ```
+/// # let queue = wycl::Queue::new(&wycl::Device::select_default()?)?;
+/// let data = wycl::Buffer::<u8>::new(4)?;
+/// let event = queue.fill(data.write(), 1)?;
+/// event.wait()?;
+/// assert_eq!(event.status(), wycl::Status::Complete);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Event(pub(crate) Source);
 

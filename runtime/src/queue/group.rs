@@ -16,6 +16,19 @@ use crate::sync::unique_id;
 ///
 /// [`Queue::submit`](crate::Queue::submit) and [`Graph::add`](crate::Graph::add) lend one to a
 /// closure. Nothing is submitted unless the closure succeeds.
+///
+/// ```
+/// # let queue = wycl::Queue::new(&wycl::Device::select_default()?)?;
+/// let (data, start) = (wycl::Buffer::<u8>::new(4)?, wycl::UserEvent::new());
+/// let fill = queue.submit(|group| {
+///     group.depends_on(&start);
+///     group.fill(data.write(), 1)
+/// })?;
+/// assert_eq!(fill.status(), wycl::Status::Submitted);
+/// start.signal();
+/// fill.wait()?;
+/// # Ok::<(), wycl::Error>(())
+/// ```
 pub struct CommandGroup {
     pub(crate) draft: Draft,
     pub(crate) after: SmallVec<[Event; 1]>,

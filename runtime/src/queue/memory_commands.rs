@@ -125,14 +125,24 @@ impl CommandGroup {
         src: Accessor<T, Read>,
         dst: Accessor<U, impl Writable>,
     ) -> Result<()> {
-        let (src, dst) = (src.raw(), dst.raw());
+        let sizes = size_of::<T>() | size_of::<U>();
+        self.copy_bytes(src.raw(), dst.raw(), sizes as u64)
+    }
+
+    /// `element_sizes` is the bitwise or of those of the two sides.
+    pub(crate) fn copy_bytes(
+        &mut self,
+        src: RawAccess,
+        dst: RawAccess,
+        element_sizes: u64,
+    ) -> Result<()> {
         let (bytes, room) = (src.footprint.size(), dst.footprint.size());
         ensure!(
             bytes <= room,
             Invalid,
             "cannot copy {bytes} bytes into a range of {room} bytes"
         );
-        let op = copy_op(&dst, src, (size_of::<T>() | size_of::<U>()) as u64);
+        let op = copy_op(&dst, src, element_sizes);
         self.set(CommandKind::Copy, Action::Builtin(op))?;
         if bytes < room {
             // The whole accessor counts towards dependencies, so the rest is reserved.

@@ -1,14 +1,15 @@
 //! Queues, and what is submitted to them.
 
+mod delivery;
 pub(crate) mod draft;
 mod event;
 mod group;
 mod host_task;
 mod memory_commands;
+mod repeats;
 mod shortcuts;
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::smallvec;
@@ -22,14 +23,16 @@ pub use host_task::{HostTask, Required, TaskResult};
 pub(crate) use host_task::{is_in_host_task, is_read_by_this_task};
 pub use memory_commands::Download;
 pub(crate) use memory_commands::copy_op;
+pub(crate) use repeats::Pattern;
 
 use self::draft::Action;
+use self::repeats::Repeats;
 use crate::device::{Context, Device, ErrorHandler};
-use crate::engine::{Body, Command, ErrorSink, Patience, Request, StreamHandle, Work};
-use crate::error::{Error, Result, ensure, error, panic_text};
-use crate::graph::{Graph, Recorded, WeakGraph};
+use crate::engine::{ErrorSink, Patience, Request, StreamHandle, Work};
+use crate::error::{Error, Result, ensure, error};
+use crate::fork::PerProcess;
+use crate::graph::{Graph, Recorded, WeakGraph, tape};
 use crate::handle::shared_handle;
-use crate::log;
 use crate::schedule::{NodeId, Placement, QueueOrder};
 use crate::sync::{lock, unique_id};
 
@@ -37,6 +40,18 @@ use crate::sync::{lock, unique_id};
 ///
 /// Commands run as soon as their accessors and events allow, without a flush, and also after the
 /// queue is dropped. A clone names the same queue.
+///
+/// ```
+/// use wycl::{Buffer, Device, Queue};
+///
+/// let queue = Queue::new(&Device::select_default()?)?;
+/// let (a, b) = (Buffer::<f32>::new(2)?, Buffer::<f32>::new(2)?);
+/// queue.fill(a.write(), 0.5)?;
+/// queue.copy(a.read(), b.write())?; // follows the fill, since it reads `a`
+/// queue.wait()?;
+/// assert_eq!(b.to_vec()?, [0.5, 0.5]);
+/// # Ok::<(), wycl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Queue(Arc<Inner>);
 
@@ -44,9 +59,15 @@ struct Inner {
     id: u64,
     options: QueueBuilder,
     context: Context,
+    line: PerProcess<Line>,
+}
+
+/// What a queue has submitted. In a forked child it starts empty.
+struct Line {
     stream: Arc<StreamHandle>,
     errors: Arc<ErrorSink>,
     state: Mutex<State>,
+    repeats: Mutex<Repeats>,
 }
 
 struct State {
@@ -122,18 +143,14 @@ impl QueueBuilder {
             FeatureNotSupported,
             "{device} lacks the aspect profiling"
         );
-        let state = State {
-            order: QueueOrder::new(self.in_order),
-            graph: WeakGraph::default(),
-        };
-        Ok(Queue(Arc::new(Inner {
+        let queue = Queue(Arc::new(Inner {
             id: unique_id(),
             context,
-            stream: device.stream()?,
-            errors: Arc::default(),
-            state: Mutex::new(state),
+            line: PerProcess::default(),
             options: self,
-        })))
+        }));
+        queue.line()?;
+        Ok(queue)
     }
 }
 
@@ -159,6 +176,21 @@ impl Queue {
         device
             .default_queue(|| Self::new(device).map(|queue| queue.0))
             .map(Self)
+    }
+
+    #[inline]
+    fn line(&self) -> Result<&Line> {
+        self.0.line.get_or_try_make(|| {
+            Ok(Line {
+                stream: self.device().stream()?,
+                errors: Arc::default(),
+                repeats: Mutex::default(),
+                state: Mutex::new(State {
+                    order: QueueOrder::new(self.is_in_order()),
+                    graph: WeakGraph::default(),
+                }),
+            })
+        })
     }
 
     /// The device that runs its commands.
@@ -201,7 +233,9 @@ impl Queue {
 
     /// With `may_record` off, the command runs even while the queue records.
     pub(crate) fn enqueue(&self, group: &CommandGroup, may_record: bool) -> Result<Event> {
-        let work = group.draft.build(&self.0.stream)?;
+        let line = self.line()?;
+        line.stream.backend.status()?;
+        let work = group.draft.build(&line.stream)?;
         self.device().warn_of_loop_cap(group.draft.kernel());
         for usm in work.uses().filter_map(|(resource, ..)| resource.usm) {
             ensure!(
@@ -210,10 +244,13 @@ impl Queue {
                 "an allocation belongs to another context than the queue"
             );
         }
+        if tape::takes(self, group, &work) {
+            return Ok(Event::default());
+        }
         // Dropping a graph can run user code, so these outlive the lock.
         let joined = Recorded::among(&group.after)?;
         let current;
-        let mut state = lock(&self.0.state);
+        let mut state = lock(&line.state);
         current = if may_record {
             state.graph.upgrade()
         } else {
@@ -232,12 +269,7 @@ impl Queue {
             "only a graph node can depend on all leaves"
         );
 
-        let mut request = Request {
-            orders: smallvec![(&mut state.order, group.draft.placement)],
-            sink: Some(self.0.errors.clone()),
-            is_timed: self.is_profiling(),
-            ..Request::default()
-        };
+        let mut request = self.request(line, (&mut state.order, group.draft.placement));
         for event in &group.after {
             match &event.0 {
                 Source::Nothing => {}
@@ -254,10 +286,38 @@ impl Queue {
             (Action::Replay(executable), Work::Sequence(sequence)) => {
                 executable.submit(sequence, request)?
             }
-            (_, work) => (self.0.stream.engine.submit(work, request)?, None),
+            (_, work) => (line.stream.engine.submit(work, request)?, None),
         };
         drop(state);
         Ok(Event(Source::Submitted(submitted.settle(), steps)))
+    }
+
+    #[inline]
+    fn request<'a>(
+        &self,
+        line: &Line,
+        order: (&'a mut QueueOrder<NodeId>, Placement),
+    ) -> Request<'a> {
+        Request {
+            orders: smallvec![order],
+            sink: Some(line.errors.clone()),
+            is_timed: self.is_profiling(),
+            ..Request::default()
+        }
+    }
+
+    /// Submits work that is built and checked, past any recording.
+    pub(crate) fn run(&self, work: Work, after: Option<&Event>) -> Result<Event> {
+        let line = self.line()?;
+        line.stream.backend.status()?;
+        let mut state = lock(&line.state);
+        let mut request = self.request(line, (&mut state.order, Placement::Free));
+        if let Some(Event(Source::Submitted(ticket, _))) = after {
+            request.after.push(ticket.clone());
+        }
+        let submitted = line.stream.engine.submit(work, request)?;
+        drop(state);
+        Ok(Event::of(submitted.settle()))
     }
 
     /// Makes `graph` the one that it records into, if `begin` succeeds and there is no other.
@@ -266,9 +326,9 @@ impl Queue {
         graph: &Graph,
         begin: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        self.0.stream.engine.check_not_inherited()?;
+        let line = self.line()?;
         let current;
-        let mut state = lock(&self.0.state);
+        let mut state = lock(&line.state);
         current = state.graph.upgrade();
         ensure!(
             !current
@@ -284,16 +344,8 @@ impl Queue {
 
     /// Whether submissions become nodes of a graph.
     pub fn is_recording(&self) -> bool {
-        let graph = self.with_state(|state| state.graph.upgrade());
-        graph
-            .ok()
-            .flatten()
-            .is_some_and(|graph| graph.is_recorded_by(self))
-    }
-
-    fn with_state<T>(&self, read: impl FnOnce(&State) -> T) -> Result<T> {
-        self.0.stream.engine.check_not_inherited()?;
-        Ok(read(&lock(&self.0.state)))
+        let graph = (self.0.line.get()).and_then(|line| lock(&line.state).graph.upgrade());
+        graph.is_some_and(|graph| graph.is_recorded_by(self))
     }
 
     /// Blocks until the commands submitted so far have ended, then does [`Queue::throw_asynchronous`].
@@ -306,84 +358,21 @@ impl Queue {
             Invalid,
             "cannot wait on a queue while it records"
         );
-        let open = self.with_state(|state| state.order.open().to_vec())?;
-        self.0.stream.engine.wait(&open, Patience::Forever)?;
+        if let Some(line) = self.0.line.get() {
+            line.stream.engine.wait(&line.open(), Patience::Forever)?;
+        }
         self.throw_asynchronous()
     }
 
     /// Whether every submitted command has ended. Never blocks.
     pub fn is_empty(&self) -> bool {
-        let open = self.with_state(|state| state.order.open().to_vec());
-        open.map_or(true, |open| self.0.stream.engine.all_finished(&open))
-    }
-
-    /// Delivers the errors of the commands that have failed since the last delivery: to the queue's
-    /// handler, else to the context's, else as the result, with [`Error::others`] if there are several.
-    ///
-    /// Up to 1024 are kept between deliveries. One more error then says how many were not.
-    pub fn throw_asynchronous(&self) -> Result<()> {
-        self.0.stream.engine.check_not_inherited()?;
-        let mut errors = self.0.errors.take().into_iter();
-        if let Some(handler) = self.0.handler() {
-            errors.by_ref().for_each(&**handler);
-        }
-        errors
-            .next()
-            .map_or(Ok(()), |first| Err(first.with_others(errors.collect())))
+        (self.0.line.get()).is_none_or(|line| line.stream.engine.all_finished(&line.open()))
     }
 }
 
-impl Inner {
-    fn handler(&self) -> Option<&ErrorHandler> {
-        self.options.handler.as_ref().or(self.context.handler())
-    }
-}
-
-impl Drop for Inner {
-    fn drop(&mut self) {
-        if self.stream.engine.check_not_inherited().is_err() {
-            // The parent delivers its own errors.
-            return std::mem::forget(self.errors.clone());
-        }
-        let Some(handler) = self.handler().cloned() else {
-            return self.errors.log();
-        };
-        let (engine, errors) = (self.stream.engine, self.errors.clone());
-        let order = &mut lock(&self.state).order;
-        // Asked first, so that no error falls between the delivery and the answer.
-        let is_idle = engine.all_finished(order.open());
-        deliver_last(&errors, &handler);
-        if is_idle {
-            return;
-        }
-        // The errors still to come are delivered by a host task behind all other commands.
-        let mut farewell = Command::empty(self.stream.clone());
-        farewell.body = Body::Host {
-            run: Arc::new(move |_, _| {
-                deliver_last(&errors, &handler);
-                Ok(())
-            }),
-            is_preview: false,
-        };
-        let request = Request {
-            orders: smallvec![(order, Placement::Barrier)],
-            ..Request::default()
-        };
-        if let Ok(submitted) = engine.submit(Work::Command(Arc::new(farewell)), request) {
-            submitted.settle();
-        }
-    }
-}
-
-/// Delivers where there is no caller for a panic of `handler` to reach.
-fn deliver_last(errors: &ErrorSink, handler: &ErrorHandler) {
-    for error in errors.take() {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| handler(error.clone()))) {
-            let text = panic_text(&*panic);
-            log::warn(format_args!(
-                "an error handler panicked ({text}) on: {error}"
-            ));
-        }
+impl Line {
+    fn open(&self) -> Vec<NodeId> {
+        lock(&self.state).order.open().to_vec()
     }
 }
 

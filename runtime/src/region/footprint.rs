@@ -3,13 +3,14 @@
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use wycl_shaders::{Memory, View};
 
 use super::RegionMap;
 
 /// `count` repetitions, `pitch` bytes apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub pitch: u64,
     pub count: u64,
@@ -20,7 +21,7 @@ impl Step {
 }
 
 /// A run of bytes, repeated along up to two axes. Runs never touch and come in rising order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Footprint {
     pub start: u64,
     pub run: u64,
@@ -167,6 +168,34 @@ impl Footprint {
         .filter(|piece| !piece.is_empty())
     }
 
+    /// Where the byte lies that has `before` others before it.
+    pub fn position(&self, before: u64) -> u64 {
+        let row = before / self.run;
+        let (plane, row) = (row / self.rows.count, row % self.rows.count);
+        self.start + plane * self.planes.pitch + row * self.rows.pitch + before % self.run
+    }
+
+    /// Its bytes in order, in pieces of at most `most`.
+    pub fn chunks(self, most: u64) -> impl Iterator<Item = Self> {
+        let (run, rows, planes) = (self.run, self.rows, self.planes);
+        let mut taken = 0;
+        std::iter::from_fn(move || {
+            let start = (taken < self.size()).then(|| self.position(taken))?;
+            let row = taken / run;
+            let chunk = if run > most {
+                Self::range(start..start + most.min(run - taken % run))
+            } else if run * rows.count > most {
+                let count = (most / run).min(rows.count - row % rows.count);
+                Self::nested(start, run, [Step { count, ..rows }])?
+            } else {
+                let count = (most / (run * rows.count)).min(planes.count - row / rows.count);
+                Self::nested(start, run, [rows, Step { count, ..planes }])?
+            };
+            taken += chunk.size();
+            Some(chunk)
+        })
+    }
+
     pub fn intersects(&self, other: &Self) -> bool {
         let mut covered = RegionMap::new(self.end().max(other.end()), false);
         covered.update(self, |byte| *byte = true);
@@ -242,6 +271,15 @@ pub(crate) mod tests {
 
     proptest! {
         #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn chunks_are_small_and_keep_the_order(footprint in any_footprint(), most in 1..40u64) {
+            let chunks: Vec<_> = footprint.chunks(most).collect();
+            prop_assert!(chunks.iter().all(|chunk| (1..=most).contains(&chunk.size())));
+            let all: Vec<_> = footprint.runs().flatten().collect();
+            prop_assert!(chunks.into_iter().flat_map(Footprint::runs).flatten().eq(all.clone()));
+            prop_assert!((0..footprint.size()).map(|before| footprint.position(before)).eq(all));
+        }
 
         #[test]
         fn prefixes_are_the_first_bytes(footprint in any_footprint(), size in 0..LEN) {

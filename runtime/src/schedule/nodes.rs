@@ -20,6 +20,9 @@ pub(crate) enum Lane {
     /// A device's stream. It runs its commands in the order they were issued, so a command may
     /// follow one of the same stream as soon as that is issued.
     Stream(u64),
+    /// On the host, but feeding the hardware queue of this stream. It follows the stream's commands
+    /// as they do each other, and holds all its own followers until it finishes.
+    Beside(u64),
     Host,
 }
 
@@ -100,7 +103,7 @@ impl<W> Schedule<W> {
             let Some(node) = self.node_mut(earlier) else {
                 continue;
             };
-            if !(node.issued && same_stream(node.lane, lane)) {
+            if !(node.issued && follows_in_order(lane, node.lane)) {
                 let mut blocked = std::mem::take(&mut node.blocked);
                 push_pruning(&mut blocked, id, |&later| self.is_live(later));
                 self.node_mut(earlier).expect("found above").blocked = blocked;
@@ -136,7 +139,7 @@ impl<W> Schedule<W> {
         blocked.retain(|&mut later| {
             let follows = self
                 .lane(later)
-                .is_some_and(|other| same_stream(lane, other));
+                .is_some_and(|other| follows_in_order(other, lane));
             if follows {
                 self.unblock(later);
             }
@@ -183,8 +186,9 @@ impl<W> Schedule<W> {
     }
 }
 
-fn same_stream(a: Lane, b: Lane) -> bool {
-    a == b && a != Lane::Host
+/// Whether `later` comes behind `earlier` by being issued after it.
+fn follows_in_order(later: Lane, earlier: Lane) -> bool {
+    matches!((later, earlier), (Lane::Stream(a) | Lane::Beside(a), Lane::Stream(b)) if a == b)
 }
 
 #[cfg(test)]
@@ -218,6 +222,21 @@ mod tests {
         assert_eq!(issue_all(&mut schedule), [other, host]);
         schedule.finish(host);
         assert_eq!(issue_all(&mut schedule), [second_host]);
+    }
+
+    #[test]
+    fn a_command_beside_a_stream_follows_it_at_once_and_holds_it() {
+        let mut schedule = Schedule::new();
+        let first = add(&mut schedule, Lane::Stream(0), &[]);
+        let beside = add(&mut schedule, Lane::Beside(0), &[first]);
+        let elsewhere = add(&mut schedule, Lane::Beside(1), &[first]);
+        let held =
+            [Lane::Stream(0), Lane::Beside(0)].map(|lane| add(&mut schedule, lane, &[beside]));
+        assert_eq!(issue_all(&mut schedule), [first, beside]);
+        schedule.finish(first);
+        assert_eq!(issue_all(&mut schedule), [elsewhere]);
+        schedule.finish(beside);
+        assert_eq!(issue_all(&mut schedule), held);
     }
 
     #[test]

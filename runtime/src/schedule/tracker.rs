@@ -138,6 +138,17 @@ impl<Id: Copy + PartialEq> Tracker<Id> {
             .visit(footprint, |_, users| users.conflicts(role, &mut edge));
     }
 
+    /// The bytes that one of the `chosen` users writes.
+    pub fn written_by(&self, chosen: impl Fn(Id) -> bool) -> Vec<Footprint> {
+        let mut pieces = Vec::new();
+        self.users.visit(&self.users.all(), |piece, users| {
+            let mut is_written = false;
+            users.conflicts(Role::Read, &mut |id, _| is_written |= chosen(id));
+            pieces.extend(is_written.then_some(piece));
+        });
+        pieces
+    }
+
     /// Records an access by `id`, and reports the users that it must follow. These can repeat, and
     /// can include finished ones and `id` itself.
     pub fn record(

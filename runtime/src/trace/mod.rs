@@ -9,13 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use wycl_shaders::Aspect;
 
 pub(crate) use timeline::Timeline;
 
 use self::timeline::Track;
 use crate::clock::now;
-use crate::engine::StreamHandle;
 use crate::log::{self, Level};
 
 #[derive(Clone, Copy)]
@@ -114,13 +112,17 @@ struct Named {
 
 impl Label {
     #[inline]
-    pub fn new(stream: &StreamHandle, kind: impl Display, name: Option<&str>) -> Option<Self> {
+    pub fn new(
+        stream: u64,
+        kind: impl Display,
+        name: Option<&str>,
+        has_timestamps: impl FnOnce() -> bool,
+    ) -> Option<Self> {
         Kind::Command.is_wanted().then(|| {
-            let aspects = stream.backend.profile().target.aspects;
             Self(Arc::new(Named {
                 name: name.map_or_else(|| kind.to_string(), String::from),
-                stream: stream.id,
-                wants_device_times: timeline::is_on() && aspects.has(Aspect::Profiling),
+                stream,
+                wants_device_times: timeline::is_on() && has_timestamps(),
             }))
         })
     }
@@ -147,6 +149,6 @@ impl Label {
 }
 
 /// Gives the timeline a track for the device behind `stream`.
-pub(crate) fn add_device(stream: &StreamHandle, device: impl Display) {
-    timeline::name_device(stream.id, device);
+pub(crate) fn add_device(stream: u64, device: impl Display) {
+    timeline::name_device(stream, device);
 }

@@ -95,8 +95,10 @@ fn doctor_shows_versions_and_only_the_settings_that_matter() {
 #[cfg(target_os = "linux")]
 #[test]
 fn doctor_fails_if_a_device_does() {
-    // No thread can have such a stack, so the device cannot be opened.
-    let ended = run(on_host("doctor").env("RUST_MIN_STACK", (1u64 << 60).to_string()));
+    // Checking mode compiles each kernel, and this leaves no room for the compiler's stack.
+    let mut doctor = clean("sh");
+    doctor.args(["-c", "ulimit -v 240000; exec \"$0\" doctor", WYCL]);
+    let ended = run(doctor.envs([("WYCL_DEVICE_SELECTOR", "host"), ("WYCL_CHECK", "1")]));
     let words = ["FAILED: cannot start a thread", "0 of 1 device(s) passed"];
     assert_has(&ended.failed(1, &[]).stdout, &words);
 }

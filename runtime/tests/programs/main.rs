@@ -2,6 +2,7 @@
 
 mod blur;
 mod command;
+mod tune;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +12,7 @@ use serde_json::Value;
 const WYCL: &str = env!("CARGO_BIN_EXE_wycl");
 
 /// Loaders that are pointed at nothing find no driver.
+#[cfg(target_os = "linux")]
 const NO_DRIVERS: [(&str, &str); 3] = [
     ("VK_DRIVER_FILES", "no-such-driver.json"),
     ("VK_ICD_FILENAMES", "no-such-driver.json"),
@@ -110,6 +112,19 @@ fn quickstart_passes_on_every_device() {
             &ended.stdout,
             &[&format!("[{backend}:"), "matches the host"],
         );
+    }
+}
+
+#[test]
+fn a_closed_pipe_does_not_change_how_an_example_ends() {
+    // Without arguments, `blur` fails.
+    for (name, status) in [("quickstart", 0), ("blur", 1)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = example(name);
+        command.env("WYCL_DEVICE_SELECTOR", "host");
+        command.stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(run(&mut command).status, Some(status), "{name}");
     }
 }
 

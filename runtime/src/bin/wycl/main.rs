@@ -1,5 +1,5 @@
 //! The command `wycl`.
 
 fn main() -> std::process::ExitCode {
-    wycl::cli::main(std::env::args_os()).into()
+    wycl::internal::run_command(std::env::args_os()).into()
 }
