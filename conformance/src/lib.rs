@@ -3,9 +3,12 @@
 // The macro of `inventory` names a system that older compilers do not know.
 #![allow(unexpected_cfgs)]
 
+mod algorithms;
+mod application;
 mod array;
 mod harness;
 mod kernels;
+mod network;
 mod programs;
 mod rules;
 mod support;

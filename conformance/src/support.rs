@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use wycl::testing::LogicalDevice;
-use wycl::{Aspect, Device, ErrorCode};
+use wycl::{Aspect, Device, ErrorCode, Home, Number, Queue, Tensor};
 
 pub use crate::harness::{Outcome, Stop, device_under_test, run_probe};
 
@@ -15,6 +15,70 @@ pub fn need(device: &Device, aspect: Aspect) -> Outcome {
         Ok(())
     } else {
         Err(Stop::Skip(format!("no {aspect}")))
+    }
+}
+
+/// Skips the case on the CPU device, which cannot be lost and has no memory of its own.
+pub fn need_driver(device: &Device) -> Outcome {
+    match device.backend() {
+        wycl::Backend::Host => Err(Stop::Skip("no driver".into())),
+        _ => Ok(()),
+    }
+}
+
+/// A queue whose failures only their events report.
+pub fn quiet_queue(device: &Device) -> wycl::Result<Queue> {
+    Queue::builder(device).error_handler(drop).build()
+}
+
+pub fn vector<T: Number>(home: &impl Home, values: &[T]) -> wycl::Result<Tensor> {
+    Tensor::from_slice(home, values, &[values.len()])
+}
+
+pub fn is_adopted(device: &Device) -> bool {
+    device.filter_string().ends_with(":adopted")
+}
+
+/// Skips the case on an application's device, which no filter selects, which does not recover by
+/// itself, and which a forked child cannot use.
+pub fn need_own(device: &Device) -> Outcome {
+    match is_adopted(device) {
+        true => Err(Stop::Skip("adopted".into())),
+        false => Ok(()),
+    }
+}
+
+/// Waits for what happens by itself, however slow the machine is.
+#[track_caller]
+pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed().as_secs() < 100, "never happened: {what}");
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}
+
+/// The whole number in the variable `name`, if it is set.
+pub fn setting(name: &str) -> Result<Option<u64>, Stop> {
+    let text = std::env::var(name)
+        .ok()
+        .filter(|text| !text.trim().is_empty());
+    let parse = |text: String| {
+        (text.trim().parse())
+            .map_err(|_| Stop::Fail(format!("{name}={text} is not a whole number")))
+    };
+    text.map(parse).transpose()
+}
+
+/// How often a trial is to be repeated: `WYCL_TRIALS`, or else `short`.
+pub fn trials(short: u64) -> Result<u64, Stop> {
+    Ok(setting("WYCL_TRIALS")?.unwrap_or(short))
+}
+
+/// Prints the result of a trial whose length was asked for.
+pub fn report(result: std::fmt::Arguments<'_>) {
+    if std::env::var_os("WYCL_TRIALS").is_some() {
+        println!("{result}");
     }
 }
 

@@ -1,7 +1,8 @@
 //! Element types, scalars and promotion.
 
 use wycl::DType::*;
-use wycl::{Aspect, DType, Device, ErrorCode, Kind, Mistake, Scalar, Tensor};
+use wycl::internal::{DeviceExt, ErrorExt, Mistake, ScalarExt};
+use wycl::{Aspect, DType, Device, ErrorCode, Kind, Scalar, Tensor};
 
 use super::values::{download, reals, upload};
 use crate::cases;

@@ -1,5 +1,6 @@
 //! Tensors of any type to and from [`Scalar`]s.
 
+use wycl::internal::ScalarExt;
 use wycl::{DType, Device, Number, Scalar, Tensor};
 
 use crate::with_type::with_type;
@@ -35,6 +36,7 @@ pub fn reals(tensor: &Tensor) -> wycl::Result<Vec<f64>> {
         Scalar::Bool(value) => u8::from(value).into(),
         Scalar::Int(value) => value as f64,
         Scalar::Float(value) | Scalar::Complex(value, _) => value,
+        other => panic!("{other:?} has no real part"),
     };
     Ok(download(tensor)?.into_iter().map(real).collect())
 }

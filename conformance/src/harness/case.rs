@@ -94,7 +94,7 @@ impl Case {
             return match output.status.code() {
                 Some(0) => {
                     // Validation layers report on the child's streams.
-                    print!("{said}");
+                    super::output::write(format_args!("{said}"));
                     Ok(())
                 }
                 Some(code) if code == i32::from(SKIP_STATUS) => Err(Stop::Skip(
@@ -188,5 +188,5 @@ pub fn run_probe(name: &str, device: &Device, variables: &[(&str, &str)]) -> Res
 
 /// In a probe: the device that its case was given.
 pub fn device_under_test() -> wycl::Result<Device> {
-    Device::select(&std::env::var(DEVICE_VARIABLE).unwrap_or_default())
+    crate::application::select(&std::env::var(DEVICE_VARIABLE).unwrap_or_default())
 }

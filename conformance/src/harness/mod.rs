@@ -1,6 +1,7 @@
 //! Runs the cases on the devices and reports.
 
 mod case;
+mod output;
 mod table;
 
 use std::num::NonZero;
@@ -11,7 +12,11 @@ use std::time::Instant;
 use clap::Parser;
 use wycl::{Backend, Device};
 
+use self::output::say;
 pub use case::{Body, Case, Kind, Outcome, Stop, device_under_test, run_probe};
+
+/// Set for a probe whose forked children are to have no server.
+pub const NO_SERVER_VARIABLE: &str = "WYCL_CONFORMANCE_NO_SERVER";
 
 /// Checks wycl's contract on each device and prints a table to attach to a bug report.
 #[derive(Parser)]
@@ -22,7 +27,7 @@ struct Options {
     /// Leave out the cases whose name has this in it
     #[arg(long, value_name = "NAME")]
     skip: Vec<String>,
-    /// Run on this device, such as gpu or vulkan:0 [default: all]
+    /// Run on this device, such as gpu, vulkan:0, or vulkan:adopted for an application's [default: all]
     #[arg(long, value_name = "FILTER")]
     device: Vec<String>,
     /// How many cases run at a time [default: one per core]
@@ -42,6 +47,9 @@ struct Options {
 
 /// The entry point of the command, and of the suite under `cargo test`.
 pub fn main() -> ExitCode {
+    if std::env::var_os(NO_SERVER_VARIABLE).is_none() {
+        wycl::serve_forked_children();
+    }
     let options = Options::parse();
     let outcome = match &options.child {
         Some(name) => match inventory::iter::<Case>().find(|case| case.name == name) {
@@ -53,11 +61,11 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(Stop::Skip(reason)) => {
-            println!("{reason}");
+            say!("{reason}");
             ExitCode::from(case::SKIP_STATUS)
         }
         Err(Stop::Fail(reason)) => {
-            eprintln!("error: {reason}");
+            output::complain(&reason);
             ExitCode::FAILURE
         }
     }
@@ -68,7 +76,7 @@ fn devices(options: &Options) -> Result<Vec<Device>, Stop> {
         return options
             .device
             .iter()
-            .map(|filter| Ok(Device::select(filter)?))
+            .map(|filter| Ok(crate::application::select(filter)?))
             .collect();
     }
     let devices = Device::all()?;
@@ -90,7 +98,7 @@ fn devices(options: &Options) -> Result<Vec<Device>, Stop> {
 
 fn run_suite(options: &Options) -> Outcome {
     let devices = devices(options)?;
-    println!(
+    say!(
         "wycl {} on {} {}",
         env!("CARGO_PKG_VERSION"),
         std::env::consts::OS,
@@ -103,7 +111,7 @@ fn run_suite(options: &Options) -> Outcome {
             .map(|aspect| aspect.name())
             .collect();
         let subgroups = device.limits().subgroup_sizes;
-        println!(
+        say!(
             "{device}: {}; {}; subgroups of {subgroups:?}",
             device.driver(),
             aspects.join(" ")
@@ -135,7 +143,7 @@ fn run_suite(options: &Options) -> Outcome {
     cases.sort_by_key(|case| case.name);
 
     let results = run_cases(options, &cases, &devices);
-    println!();
+    say!("");
     table::print(&devices, &results, options.names.is_empty());
     let (mut failed, mut skipped) = (0, 0);
     for (case, device, outcome) in &results {
@@ -144,11 +152,11 @@ fn run_suite(options: &Options) -> Outcome {
             Err(Stop::Skip(_)) => skipped += 1,
             Err(Stop::Fail(reason)) => {
                 failed += 1;
-                println!("\nFAIL {} on {}:\n{reason}", case.name, devices[*device]);
+                say!("\nFAIL {} on {}:\n{reason}", case.name, devices[*device]);
             }
         }
     }
-    println!(
+    say!(
         "\n{} passed, {failed} failed, {skipped} skipped",
         results.len() - failed - skipped
     );
@@ -182,7 +190,7 @@ fn run_cases(
                     start.elapsed().as_secs_f64(),
                     devices[device].filter_string(),
                 );
-                println!("{seconds:7.2} s  {filter:14} {}: {outcome:?}", case.name);
+                say!("{seconds:7.2} s  {filter:14} {}: {outcome:?}", case.name);
             }
             (case, device, outcome)
         };

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use wycl::Device;
 
+use super::output::say;
 use super::{Case, Outcome, Stop};
 
 /// Each family of rules, and how many it has.
-const FAMILIES: [(&str, u32); 13] = [
+const FAMILIES: [(&str, u32); 14] = [
     ("dev", 7),
     ("ctx", 5),
     ("buf", 9),
@@ -18,14 +19,14 @@ const FAMILIES: [(&str, u32); 13] = [
     ("evt", 6),
     ("ker", 11),
     ("mem", 7),
-    ("graph", 16),
+    ("graph", 19),
     ("l0", 6),
     ("err", 6),
+    ("app", 7),
 ];
 
-/// The rule that pytest covers, and those about what wycl does not have: a forked child's inherited
-/// objects, and recovery.
-const WITHOUT_CASES: [&str; 5] = ["HOST-15", "CTX-05", "ERR-04", "ERR-05", "ERR-06"];
+/// The rules that pytest covers.
+const WITHOUT_CASES: [&str; 1] = ["HOST-15"];
 
 /// Sorts the rules as the contract does, and other groups of cases behind them.
 type Row = (usize, String);
@@ -51,6 +52,8 @@ pub fn untested(cases: &[&Case]) -> Vec<String> {
     let rules = FAMILIES.iter().flat_map(|(family, count)| {
         (1..=*count).map(|n| format!("{}-{n:02}", family.to_uppercase()))
     });
+    // Only Unix can fork.
+    let rules = rules.filter(|rule| cfg!(unix) || rule != "CTX-05");
     let is_tested = |rule: &String| cases.iter().any(|case| row_of(case).1 == *rule);
     rules
         .filter(|rule| !WITHOUT_CASES.contains(&rule.as_str()) && !is_tested(rule))
@@ -113,17 +116,15 @@ pub fn print(devices: &[Device], results: &[(&Case, usize, Outcome)], is_whole: 
         );
     }
     for rule in WITHOUT_CASES.iter().filter(|_| is_whole) {
-        let reason = match *rule {
-            "HOST-15" => "skipped: tested from Python",
-            _ => "skipped: not promised",
-        };
-        let cells = devices.iter().map(|_| reason.to_owned());
+        let cells = devices
+            .iter()
+            .map(|_| "skipped: tested from Python".to_owned());
         lines.push(std::iter::once(rule.to_string()).chain(cells).collect());
     }
     for line in &lines {
         let padded: Vec<_> = (line.iter().zip(&lines[0]))
             .map(|(text, title)| format!("{text:0$}", title.len().max(8)))
             .collect();
-        println!("| {} |", padded.join(" | "));
+        say!("| {} |", padded.join(" | "));
     }
 }

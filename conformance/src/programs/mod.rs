@@ -4,17 +4,19 @@
 
 mod commands;
 mod generate;
+mod losses;
 mod model;
 mod program;
 mod run;
 
 use wycl::Device;
-use wycl::testing::{self, Hazard};
+use wycl::internal::{Hazard, drop_edges};
+use wycl::testing;
 
 use self::commands::Kernels;
 use self::run::Machine;
 use crate::cases;
-use crate::support::{Outcome, Stop, twin};
+use crate::support::{Outcome, Stop, setting, twin};
 
 const DEFAULT_COUNT: u64 = 300;
 
@@ -22,17 +24,6 @@ cases!(isolated:
     dep_07_random_programs_match_the_model,
     dep_07_random_programs_notice_each_kind_of_missing_edge,
 );
-
-fn setting(name: &str) -> Result<Option<u64>, Stop> {
-    let text = std::env::var(name)
-        .ok()
-        .filter(|text| !text.trim().is_empty());
-    let parse = |text: String| {
-        (text.trim().parse())
-            .map_err(|_| Stop::Fail(format!("{name}={text} is not a whole number")))
-    };
-    text.map(parse).transpose()
-}
 
 fn machine(device: &Device) -> wycl::Result<Machine> {
     Ok(Machine {
@@ -89,11 +80,11 @@ fn dep_07_random_programs_notice_each_kind_of_missing_edge(device: &Device) -> O
         Hazard::WriteAfterWrite,
     ] {
         // SAFETY: this process runs nothing else, and the bytes that race are only ever compared.
-        unsafe { testing::drop_edges(Some(hazard)) };
+        unsafe { drop_edges(Some(hazard)) };
         let caught =
             (0..DEFAULT_COUNT).find(|&seed| matches!(mismatch(&machine, seed), Ok(Some(_))));
         // SAFETY: this puts the edges back.
-        unsafe { testing::drop_edges(None) };
+        unsafe { drop_edges(None) };
         let seed =
             caught.ok_or_else(|| Stop::Fail(format!("no program misses {hazard:?} edges")))?;
         check(&machine, seed)?;

@@ -43,6 +43,10 @@ impl Log {
         self.0.lock().expect("no holder panics").insert(id, bytes);
     }
 
+    fn copy(&self) -> Observations {
+        self.0.lock().expect("no holder panics").clone()
+    }
+
     fn note_access(&self, access: &Access, shown: Vec<u8>) {
         if access.mode != Mode::NoInit {
             self.note(access.id, shown);
@@ -287,13 +291,12 @@ impl Run<'_> {
         for (id, download) in self.downloads {
             log.note(id, download()?);
         }
-        Ok(log.0.lock().expect("no holder panics").clone())
+        Ok(log.copy())
     }
 }
 
-/// What the host saw, or the error that stopped the program.
-pub fn run(machine: &Machine, program: &Program) -> Result<Observations, String> {
-    let mut run = Run {
+fn begin(machine: &Machine) -> Run<'_> {
+    Run {
         gates: Vec::new(),
         held: None,
         requests: Vec::new(),
@@ -309,7 +312,37 @@ pub fn run(machine: &Machine, program: &Program) -> Result<Observations, String>
         events: Vec::new(),
         other_events: Vec::new(),
         downloads: Vec::new(),
-    };
+    }
+}
+
+/// What the host saw, and the errors that it met. It goes on until a step that changes something fails.
+pub fn run_despite_errors(
+    machine: &Machine,
+    program: &Program,
+    mut before_step: impl FnMut(usize) -> Result<()>,
+) -> (Observations, Vec<wycl::Error>) {
+    let (mut run, mut errors) = (begin(machine), Vec::new());
+    for (number, step) in program.0.iter().enumerate() {
+        if let Err(error) = before_step(number).and_then(|()| run.step(step)) {
+            errors.push(error);
+            match step {
+                Step::WaitForEvent(_) | Step::WaitForQueue(_) => {}
+                Step::Access(access) if access.mode == Mode::Read => {}
+                _ => return (run.shared.log.copy(), errors),
+            }
+        }
+    }
+    let events = run.events.iter().chain(&run.other_events);
+    errors.extend(events.filter_map(|event| event.wait().err()));
+    for (id, download) in run.downloads {
+        download().map(|bytes| run.shared.log.note(id, bytes)).ok();
+    }
+    (run.shared.log.copy(), errors)
+}
+
+/// What the host saw, or the error that stopped the program.
+pub fn run(machine: &Machine, program: &Program) -> Result<Observations, String> {
+    let mut run = begin(machine);
     for (number, step) in program.0.iter().enumerate() {
         run.step(step)
             .map_err(|error| format!("step {number} failed: {error:?}"))?;

@@ -1,8 +1,9 @@
 //! Contexts, and the lives of handles.
 
 #[cfg(unix)]
-mod fork;
-mod process;
+pub mod fork;
+pub(super) mod process;
+mod teardown;
 
 use std::collections::HashSet;
 use std::fmt::Debug;

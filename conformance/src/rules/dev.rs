@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use wycl::{Backend, Device, DeviceType, ErrorCode, Platform};
 
-use crate::support::{Outcome, assert_error};
+use crate::support::{Outcome, assert_error, need_own};
 
 crate::cases!(
     dev_01_each_backend_with_a_device_is_one_platform,
@@ -52,6 +52,7 @@ fn dev_01_each_backend_with_a_device_is_one_platform(device: &Device) -> Outcome
 }
 
 fn dev_02_the_highest_score_wins(device: &Device) -> Outcome {
+    need_own(device)?;
     let all = Device::all()?;
     let by = |own, others| Device::select_by(|other| if other == device { own } else { others });
     for (own, others) in [(1, 0), (0, -1), (i32::MAX, i32::MAX - 1), (0, i32::MIN)] {
@@ -127,6 +128,7 @@ fn dev_03_each_card_is_counted_once(_: &Device) -> Outcome {
 }
 
 fn dev_05_an_index_or_a_string_names_a_device(device: &Device) -> Outcome {
+    need_own(device)?;
     let position = |devices: Vec<Device>| devices.iter().position(|other| other == device);
     let index = position(Device::all()?).expect("the device is listed");
     let in_platform = position(device.platform().devices()?).expect("the device is listed");

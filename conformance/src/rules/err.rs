@@ -14,7 +14,7 @@ use wycl::{
 };
 
 use super::ker::INCREMENT;
-use crate::support::{Outcome, assert_error, twin};
+use crate::support::{Outcome, assert_error, quiet_queue, twin};
 
 crate::cases!(
     err_01_each_cause_has_its_code_and_a_message,
@@ -25,11 +25,6 @@ crate::cases!(
     err_03_overwriting_heals,
     err_03_a_short_copy_needs_and_spoils_only_what_it_writes,
 );
-
-/// A queue whose errors the case takes from the events.
-fn quiet_queue(device: &Device) -> Result<Queue> {
-    Queue::builder(device).error_handler(drop).build()
-}
 
 /// Submits a host task that should have written `range`, and fails.
 fn spoil(queue: &Queue, range: Accessor<u32, Write>) -> Result<Event> {

@@ -15,7 +15,7 @@ use super::ordering::{
     Log, PATIENCE, after, assert_follows_exactly, assert_held, eventually, failing, poll_once,
     set_kernel, touch,
 };
-use crate::support::{Outcome, assert_error, heap_bytes, twin};
+use crate::support::{Outcome, assert_error, heap_bytes, quiet_queue, twin};
 
 crate::cases!(
     evt_01_a_task_passes_through_each_status,
@@ -34,11 +34,6 @@ crate::cases!(
 crate::cases!(isolated: evt_03_a_long_chain_holds_no_growing_memory);
 #[cfg(unix)]
 crate::cases!(isolated: evt_01_a_forked_child_does_not_poll_for_ever);
-
-/// A queue whose failures are read from their events.
-fn quiet_queue(device: &Device) -> Result<Queue> {
-    Queue::builder(device).error_handler(drop).build()
-}
 
 fn evt_01_a_task_passes_through_each_status(device: &Device) -> Outcome {
     let queue = &quiet_queue(device)?;

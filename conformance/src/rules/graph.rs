@@ -1,10 +1,13 @@
 //! Command graphs, and host accessors in each state of one.
 
 mod building;
+mod capture;
 mod dot;
 mod field;
+mod fusion;
 mod host_access;
 mod previews;
+mod random;
 mod recording;
 mod replay;
 mod updates;

@@ -1,6 +1,7 @@
 //! One or more cases for each rule, named after its id.
 
 mod acc;
+mod app;
 mod aspects;
 mod buf;
 mod check;
@@ -18,3 +19,5 @@ mod logs;
 mod mem;
 mod ordering;
 mod que;
+mod resilience;
+mod workbench;

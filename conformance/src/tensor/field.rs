@@ -1,9 +1,9 @@
 //! Faults that users of other array libraries have met, with NumPy's answers.
 
-use wycl::{DType, Device, ErrorCode, Number, Queue, Scan, ScanOp, Tensor};
+use wycl::{DType, Device, ErrorCode, Queue, Scan, ScanOp, Tensor};
 
 use crate::cases;
-use crate::support::{Outcome, Stop};
+use crate::support::{Outcome, Stop, vector};
 
 cases!(
     field_running_sums_cross_block_edges,
@@ -15,10 +15,6 @@ cases!(
     field_overlapping_copies_read_first,
     field_empty_tensors_are_ordinary,
 );
-
-fn vector<T: Number>(device: &Device, values: &[T]) -> wycl::Result<Tensor> {
-    Tensor::from_slice(device, values, &[values.len()])
-}
 
 fn running_sum() -> Scan {
     Scan::inclusive(ScanOp::Sum)

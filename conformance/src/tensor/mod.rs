@@ -4,6 +4,7 @@ mod copies;
 mod field;
 mod interface;
 mod layout;
+pub(crate) mod matrix_units;
 mod numbers;
 mod products;
 mod random;
@@ -18,7 +19,7 @@ use reference::Operation;
 const SCAN_OPS: [ScanOp; 4] = [ScanOp::Sum, ScanOp::Product, ScanOp::Min, ScanOp::Max];
 
 /// Whether it is a driver that runs on the CPU, where each new kernel takes a tenth of a second.
-fn compiles_slowly(device: &Device) -> bool {
+pub(crate) fn compiles_slowly(device: &Device) -> bool {
     !device.device_type().is_gpu() && device.backend() != Backend::Host
 }
 

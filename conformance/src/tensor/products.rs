@@ -25,9 +25,10 @@ cases!(
 );
 
 /// Whether `a` and `b` are transposed.
-const LAYOUTS: [[bool; 2]; 4] = [[false, false], [false, true], [true, false], [true, true]];
+pub(super) const LAYOUTS: [[bool; 2]; 4] =
+    [[false, false], [false, true], [true, false], [true, true]];
 
-fn operands([m, n, k]: [usize; 3], transposed: [bool; 2]) -> [Layout; 3] {
+pub(super) fn operands([m, n, k]: [usize; 3], transposed: [bool; 2]) -> [Layout; 3] {
     [
         Layout::contiguous(0, &[m, n]),
         Layout::matrix(1, &[m, k], transposed[0]),
@@ -50,6 +51,7 @@ fn ker_11_products_are_right_around_the_small_tile(device: &Device) -> Outcome {
         [36, 28, 20],
         [65, 63, 3],
         [64, 96, 33],
+        [35, 33, 20],
     ] {
         check_layouts(device, DType::I32, sizes)?;
     }

@@ -1,6 +1,7 @@
 //! Seeded random operations on random views, also on weaker devices and past their limits.
 
 use fastrand::Rng;
+use wycl::internal::LogicalDeviceExt;
 use wycl::testing::LogicalDevice;
 use wycl::{Aspect, Backend, DType, Device, ScanOp};
 

@@ -1,6 +1,7 @@
 //! Scans at the edges of tiles, with special values, and with the fallback forced.
 
 use fastrand::Rng;
+use wycl::internal::LogicalDeviceExt;
 use wycl::testing::LogicalDevice;
 use wycl::{Aspect, DType, Device, ErrorCode, Scan, ScanOp, Tensor};
 

@@ -19,7 +19,7 @@ crate::cases!(
 );
 
 /// Runs a kernel, a scan and a host task, and checks their result.
-pub(super) fn compute_on(device: &Device) -> Result<()> {
+pub fn compute_on(device: &Device) -> Result<()> {
     let (queue, data) = (Queue::new(device)?, Buffer::<u32>::new(100)?);
     queue.parallel_for(100, &Kernel::new(INCREMENT)?, data.read_write())?;
     let tensor = Tensor::from_buffer(&queue, &data)?;
@@ -107,14 +107,14 @@ fn ctx_03_a_process_exits_with_work_pending(device: &Device) -> Outcome {
     Ok(())
 }
 
-pub(super) fn need_linux() -> Outcome {
+pub fn need_linux() -> Outcome {
     match cfg!(target_os = "linux") {
         true => Ok(()),
         false => Err(Stop::Skip("no /proc".into())),
     }
 }
 
-pub(super) fn has_loaded_a_driver() -> std::io::Result<bool> {
+pub fn has_loaded_a_driver() -> std::io::Result<bool> {
     let maps = std::fs::read_to_string("/proc/self/maps")?;
     let libraries = ["libvulkan", "libEGL", "libGL", "libnvidia"];
     Ok(libraries.iter().any(|name| maps.contains(name)))

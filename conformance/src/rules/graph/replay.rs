@@ -22,6 +22,7 @@ crate::cases!(
     graph_09_a_write_back_ends_with_its_buffer,
     graph_14_host_tasks_run_once_per_replay_in_edge_order,
     graph_14_a_failing_node_fails_only_its_replay,
+    graph_14_a_long_graph_fails_only_what_a_bad_input_feeds,
     graph_14_a_failed_dependency_stops_every_node,
     graph_15_each_replay_times_its_nodes,
     graph_15_times_must_be_asked_for,
@@ -214,6 +215,36 @@ fn graph_14_a_failing_node_fails_only_its_replay(device: &Device) -> Outcome {
     queue.replay(&executable)?;
     queue.wait()?;
     assert_eq!((values([&copied, &apart]), ran.take().len()), ([2, 2], 1));
+    Ok(())
+}
+
+fn graph_14_a_long_graph_fails_only_what_a_bad_input_feeds(device: &Device) -> Outcome {
+    let queue = Queue::new(device)?;
+    let [x, input, copy] =
+        [[1u32, 2], [5, 6], [0, 7]].map(|values| Buffer::from_slice(&values).unwrap());
+    let graph = queue.record(|| {
+        (0..20).try_for_each(|_| {
+            queue
+                .submit(affine(x.read_write().range(1, 1)?, 1, 1))
+                .map(drop)
+        })?;
+        queue.copy(input.read().range(0, 1)?, copy.write().range(0, 1)?)?;
+        queue.submit(affine(copy.read_write(), 10, 0)).map(drop)
+    })?;
+    queue.replay(&graph)?.wait()?;
+    assert_eq!([x.to_vec()?, copy.to_vec()?], [[1, 22], [50, 70]]);
+
+    queue.submit(|group| {
+        group.require(input.write());
+        group.host_task(|_| Err("no input".into()))
+    })?;
+    assert_error(
+        queue.replay(&graph)?.wait(),
+        ErrorCode::DependencyFailed,
+        &["no input"],
+    );
+    assert!(queue.wait().is_err() && copy.to_vec().is_err());
+    assert_eq!(x.to_vec()?, [1, 42]);
     Ok(())
 }
 
