@@ -8,9 +8,9 @@ use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyTuple};
 use smallvec::{SmallVec, smallvec};
 use wycl::{Input, Scalar, Tensor};
 
+use crate::array::Array;
 use crate::error::{Error, Result, expected, value_error};
 use crate::numpy::numpy;
-use crate::tensor::array::Array;
 
 /// A Python or NumPy number.
 #[derive(Clone, Copy)]
@@ -65,6 +65,7 @@ impl<'py> IntoPyObject<'py> for ScalarArg {
             Scalar::Int(value) => value.into_bound_py_any(py),
             Scalar::Float(value) => value.into_bound_py_any(py),
             Scalar::Complex(re, im) => Ok(PyComplex::from_doubles(py, re, im).into_any()),
+            other => unreachable!("Python has no type for {other:?}"),
         }
     }
 }
@@ -92,17 +93,6 @@ impl<'a> ArrayOrScalar<'a> {
         match self {
             Self::Array(tensor) => Input::Tensor(tensor),
             Self::Scalar(value) => Input::Scalar(value),
-        }
-    }
-
-    /// The array, or one with no axes in the type that the number takes beside `other`.
-    pub fn beside(self, other: &Tensor) -> wycl::Result<Tensor> {
-        match self {
-            Self::Array(tensor) => Ok(tensor.clone()),
-            Self::Scalar(value) => {
-                let dtype = other.device().result_type(&[other.dtype()], &[value])?;
-                Tensor::full(other.queue(), dtype, &[], value)
-            }
         }
     }
 }

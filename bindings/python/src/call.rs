@@ -27,7 +27,7 @@ fn is_interrupted() -> bool {
 pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> wycl::Result<T> + Send) -> Result<T> {
     let outcome = py.detach(|| {
         catch_unwind(AssertUnwindSafe(|| {
-            wycl::binding::interruptible(is_interrupted, work)
+            wycl::internal::interruptible(is_interrupted, work)
         }))
     });
     if let Some(raised) = INTERRUPTION.take() {
@@ -36,7 +36,7 @@ pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> wycl::Result<T> + Sen
     match outcome {
         Ok(result) => Ok(result?),
         Err(panic) => {
-            let text = wycl::binding::panic_message(&*panic);
+            let text = wycl::internal::panic_message(&*panic);
             Err(Error::Named(
                 "RuntimeError",
                 format!("a bug in wycl: {text}"),

@@ -1,12 +1,11 @@
 //! Data types. They are NumPy's own objects, apart from `bfloat16`, which NumPy lacks.
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use wycl::DType;
 
 use crate::error::{Error, Result, expected, type_error};
 use crate::numpy::numpy;
+use crate::once::{Once, intern};
 
 /// The name in Python.
 pub fn name(dtype: DType) -> &'static str {
@@ -66,7 +65,7 @@ impl BFloat16 {
 type Objects = Vec<(DType, Py<PyAny>)>;
 
 fn objects(py: Python<'_>) -> PyResult<&'static Objects> {
-    static OBJECTS: PyOnceLock<Objects> = PyOnceLock::new();
+    static OBJECTS: Once<Objects> = Once::new();
     OBJECTS.get_or_try_init(py, || {
         let object = |dtype| match dtype {
             DType::BF16 => Ok(Py::new(py, BFloat16)?.into_any()),

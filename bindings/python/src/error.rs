@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use wycl::{ErrorCode, Mistake};
+use wycl::ErrorCode;
+use wycl::internal::{ErrorExt, Mistake};
 
 /// An exception, or what becomes one. Unlike [`PyErr`], it can be made from a [`wycl::Error`].
 pub enum Error {

@@ -2,13 +2,12 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyTuple, PyType};
 
 use crate::callback::call_python;
 use crate::error::{Result, value_error};
+use crate::once::{Once, intern};
 
 /// The parts of NumPy that are used on hot paths.
 pub struct NumPy {
@@ -22,7 +21,7 @@ pub struct NumPy {
 }
 
 pub fn numpy(py: Python<'_>) -> PyResult<&'static NumPy> {
-    static NUMPY: PyOnceLock<NumPy> = PyOnceLock::new();
+    static NUMPY: Once<NumPy> = Once::new();
     NUMPY.get_or_try_init(py, || {
         let module = py.import("numpy")?;
         let class = |name| Ok::<_, PyErr>(module.getattr(name)?.cast_into::<PyType>()?.unbind());
@@ -35,6 +34,22 @@ pub fn numpy(py: Python<'_>) -> PyResult<&'static NumPy> {
             module: module.unbind(),
         })
     })
+}
+
+/// The method `__array__` of something whose elements NumPy can only have by `read`, which copies them.
+pub fn copy_for_numpy<'py>(
+    dtype: Option<Bound<'py, PyAny>>,
+    copy: Option<bool>,
+    read: impl FnOnce() -> Result<Bound<'py, PyAny>>,
+) -> Result<Bound<'py, PyAny>> {
+    if copy == Some(false) {
+        return Err(value_error(
+            "copy=False, but NumPy can only have a copy of wycl's data",
+        ));
+    }
+    let array = read()?;
+    let py = array.py();
+    Ok(call_python(numpy(py)?.asarray.bind(py), (array, dtype))?)
 }
 
 /// NumPy's `PyArrayInterface`. The stable ABI of Python 3.10 has no buffer protocol.

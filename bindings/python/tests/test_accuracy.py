@@ -2,11 +2,12 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from accuracy import arguments, errors
+from accuracy import arguments, errors, exact
 from support import needs
 
 import wycl.tensor as xp
@@ -35,6 +36,11 @@ def test_errors_stay_within_their_bounds(device, rng, name, dtype, bound):
     if np.finfo(dtype).bits == 64 and np.finfo(np.longdouble).nmant < 63:
         pytest.skip("NumPy has no wider type here")
     args = arguments(rng, name, dtype, COUNT)
+    if np.dtype(dtype).kind == "c" and sys.platform == "win32":
+        # There NumPy strays from the standard wherever an infinity or a NaN takes part.
+        with np.errstate(all="ignore"):
+            ordinary = np.isfinite([*args, exact(name, *args)]).all(axis=0)
+        args = [arg[ordinary] for arg in args]
     result = xp.asnumpy(getattr(xp, name)(*(xp.asarray(arg, device=device) for arg in args)))
     found = errors(name, args, result)
     worst = np.argmax(found)

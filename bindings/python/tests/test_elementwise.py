@@ -151,7 +151,7 @@ def test_bad_operands_change_nothing(device):
         (ValueError, lambda: operator.iadd(x, x[:, None])),
         (ValueError, lambda: operator.iadd(xp.broadcast_to(x, (2, 3)), 1)),
         (TypeError, lambda: xp.add(1, 2)),
-        (TypeError, lambda: x == np.ones(3)),
+        (TypeError, lambda: x == [1, 1, 1]),
         (TypeError, lambda: ~(x * 0.5)),
         (ValueError, lambda: x**-1),
     ]:

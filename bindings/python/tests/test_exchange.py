@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,3 +131,30 @@ def test_a_pickle_loads_where_its_device_is_missing(device):
     data = pickle.dumps(xp.asarray([5, 6], device=device))
     code = f"import pickle; x = pickle.loads({data!r}); print(x.device, *x.tolist())"
     assert run_python(code, WYCL_DEVICE_SELECTOR="host").split() == ["host:cpu:0", "5", "6"]
+
+
+def test_a_pickle_loads_where_no_device_has_its_dtype():
+    needs(wycl.Device("host"), "float64")
+    data = pickle.dumps(xp.asarray([0.1], dtype=xp.float64, device="host"))
+    code = f"""
+        import pickle, pytest, wycl
+        x = pickle.loads({data!r})
+        with pytest.raises(wycl.FeatureNotSupportedError, match="fp64"):
+            x + 1
+        print(x.dtype, *x.tolist())
+    """
+    assert run_python(code, WYCL_DISABLE_ASPECTS="fp64").split() == ["float64", "0.1"]
+
+
+def test_the_pickles_of_the_first_release_load():
+    """Never write that file again: a new version of the format gets a new one beside it."""
+    stored = pickle.loads(Path(__file__).with_name("version_1.pickle").read_bytes())
+    values = np.array([[0, 1, 2], [3, 100, 127]])
+    for dtype in DTYPES:
+        assert_same(stored[dtype], (values * (1 - 2j if "complex" in dtype else 1)).astype(dtype))
+    assert (stored["bfloat16"].dtype, stored["bfloat16"].tolist()) == (xp.bfloat16, values.tolist())
+    assert_same(stored["no axes"], np.float32(-1.5))
+    assert_same(stored["empty"], np.zeros((2, 0), np.int32))
+    assert (stored["shared"].usm_type, stored["int8"].usm_type) == ("shared", "device")
+    assert (stored["result"].values.tolist(), stored["result"].counts.tolist()) == ([4, 7], [1, 2])
+    assert (stored["device"], stored["dtype"]) == (wycl.Device("host"), xp.bfloat16)

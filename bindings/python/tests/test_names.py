@@ -1,4 +1,4 @@
-"""The public names of `wycl` and `wycl.tensor`: their stubs, docstrings and reprs."""
+"""The public names of `wycl` and `wycl.tensor`: which they are, their stubs, docstrings and reprs."""
 
 import ast
 import inspect
@@ -9,8 +9,9 @@ from runtime_support import ADD, ints
 
 import wycl
 import wycl.tensor as xp
+import wycl.testing
 
-MODULES = (wycl, xp, xp.random)
+MODULES = (wycl, xp, xp.random, wycl.algorithms, wycl.codecs.byte_offset)
 
 
 def stubs(module):
@@ -49,11 +50,45 @@ def declared(module):
     return public(exported | set(definitions(body)))
 
 
+def public_objects():
+    """Each name, and its object; also for the classes that only a call reveals."""
+    for module in (*MODULES, wycl.codecs, wycl.testing):
+        names = vars(wycl).keys() - {"tensor", "testing"} if module is wycl else module.__all__
+        for name in public(names):
+            yield f"{module.__name__}.{name}", (value := getattr(module, name))
+            if isinstance(value, type) and value.__name__ == name:
+                yield from members(f"{module.__name__}.{name}", value)
+    for name, value in {
+        "finfo()": xp.finfo(xp.float32),
+        "iinfo()": xp.iinfo(xp.int8),
+        "__array_namespace_info__()": xp.__array_namespace_info__(),
+    }.items():
+        yield from members(f"wycl.tensor.{name}", type(value))
+    yield from members("wycl.tensor.flags", xp.ones(1, device="host").flags)
+
+
+def members(name, owner):
+    return [(f"{name}.{member}", getattr(owner, member)) for member in public(vars(owner))]
+
+
+def test_the_public_names_are_those_that_were_released():
+    """A name may be added to that file, but none may ever leave it."""
+    released = Path(__file__).with_name("public_names.txt").read_text("utf-8").split()
+    assert {name for name, _ in public_objects()} == set(released)
+
+
+def test_everything_public_has_a_docstring():
+    kinds = inspect.isclass, inspect.isroutine, inspect.ismodule, inspect.isdatadescriptor
+    documentable = [pair for pair in public_objects() if any(is_a(pair[1]) for is_a in kinds)]
+    assert len(documentable) > 300
+    assert not [name for name, value in documentable if not value.__doc__]
+
+
 def test_the_stubs_have_exactly_the_real_names():
-    assert declared(wycl) == public(vars(wycl)) - {"tensor"}
+    assert declared(wycl) == public(vars(wycl)) - {"testing", "tensor"}
     assert declared(wycl) - set(wycl.__all__) == {"RuntimeError", "TimeoutError"}
-    for module in (xp, xp.random):
-        assert declared(module) == public(module.__all__) == public(vars(module)) - {"sys"}
+    for module in MODULES[1:]:
+        assert declared(module) == public(module.__all__) == public(vars(module))
 
 
 @pytest.mark.parametrize(

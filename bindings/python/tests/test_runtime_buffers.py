@@ -164,3 +164,12 @@ def test_allocations(device):
         np.asarray(private)
     with pytest.raises(wycl.InvalidError, match="context"):
         wycl.Queue(device, context=wycl.Context([device])).fill(shared, 0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "int64", "complex64"])
+@pytest.mark.parametrize("part", [np.s_[1:], np.s_[2, 1, ...], np.s_[3:], np.s_[None, None, 1:]])
+def test_a_buffer_over_part_of_an_array(dtype, part):
+    values = (np.arange(9).reshape(3, 3) % 4).astype(dtype)
+    found = np.asarray(wycl.Buffer.from_tensor(xp.asarray(values, device="host")[part]))
+    expected = values[part] if 1 <= values[part].ndim <= 3 else values[part].ravel()
+    np.testing.assert_array_equal(found, expected, strict=True)

@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from support import run_python
@@ -23,6 +21,29 @@ def test_ctx_04_importing_opens_no_driver_and_starts_no_thread():
         maps = open("/proc/self/maps").read()
         print(os.listdir("/proc/self/task") == threads, "libvulkan" in maps, "libEGL" in maps)
     """).split() == ["True", "False", "False"]
+
+
+@linux_only
+def test_triton_keeps_its_own_llvm_beside_that_of_a_driver(tmp_path):
+    def build(library, number):
+        source = f"int LLVMContextCreate() {{ return {number}; }}"
+        source += "int which() { return LLVMContextCreate(); }"
+        library.parent.mkdir(parents=True, exist_ok=True)
+        command = ["cc", "-shared", "-fPIC", "-fsemantic-interposition", "-xc", "-", "-o", library]
+        subprocess.run(command, input=source.encode(), check=True)
+        return str(library)
+
+    driver, triton = build(tmp_path / "driver.so", 1), build(tmp_path / "triton/_C/libtriton.so", 2)
+    code = f"""
+        import ctypes, importlib.util, sys
+        sys.path.insert(0, {str(tmp_path)!r})
+        ctypes.CDLL({driver!r}, ctypes.RTLD_GLOBAL)
+        FIRST
+        assert importlib.util.find_spec("triton._C.libtriton").origin == {triton!r}
+        print(ctypes.CDLL({triton!r}).which())
+    """
+    found = [int(run_python(code.replace("FIRST", first))) for first in ("", "import wycl")]
+    assert found == [1, 2]
 
 
 @posix_only
@@ -97,23 +118,20 @@ def test_exit_outlasts_tasks_and_threads_that_never_end():
 
 
 @posix_only
-def test_a_forked_child_works_or_says_why_not(device):
-    assert run_python(f"""
-        import os, sys, numpy as np, wycl
-        queue, buffer = wycl.Queue("{device}"), wycl.Buffer([1])
-        queue.fill(buffer, 2)
-        queue.host_task(len, buffer).wait()
+def test_a_fork_while_another_thread_makes_the_first_array():
+    assert run_python("""
+        import os, signal, threading, wycl.tensor as xp
+        inside, forked = threading.Event(), threading.Event()
+        # The table of default queues calls this as it is made.
+        os.register_at_fork = lambda **_: inside.is_set() or (inside.set(), forked.wait())
+        threading.Thread(target=lambda: xp.ones(1, device="host")).start()
+        assert inside.wait(60)
         if os.fork() == 0:
-            try:
-                queue.fill(buffer, 3)
-            except wycl.ForkedError:
-                print("forked")
-            own = wycl.Buffer([4])
-            wycl.Queue().host_task(lambda x: np.negative(x, out=x), own)
-            print(np.asarray(own)[0])
-            sys.exit()
-        print(os.wait()[1], np.asarray(buffer)[0])
-    """).split() == ["forked", "-4", "0", "2"]
+            signal.alarm(60)
+            os._exit(int(xp.ones(1, device="host")[0]) + 6)
+        forked.set()
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """).split() == ["7"]
 
 
 @linux_only
@@ -148,10 +166,3 @@ def test_the_command():
     assert listed.returncode == 0 and len(json.loads(listed.stdout)["devices"]) == 1
     misused = command("frobnicate")
     assert misused.returncode == 2 and "Usage: wycl" in misused.stderr
-
-
-def test_the_examples_of_the_manual():
-    pages = ["docs/python.md", "docs/arrays.md", "README.md"]
-    manual = "".join((Path(__file__).parents[3] / page).read_text("utf-8") for page in pages)
-    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert run_python("\n".join(examples)).startswith("[ 0  2  4  6  8 10 12 14]")

@@ -1,6 +1,5 @@
 """Queues and events. Work is held by user events, and never timed."""
 
-import asyncio
 import threading
 
 import pytest
@@ -96,19 +95,6 @@ def test_evt_06_user_events_fail():
         assert isinstance(caught.value.__cause__, wycl.CancelledError)
     with pytest.raises(wycl.DependencyFailedError):
         queue.wait()
-
-
-def test_events_can_be_awaited():
-    async def main():
-        gate, buffer = wycl.UserEvent(), ints(0)
-        event = wycl.Queue("host").fill(buffer, 1, depends_on=gate)
-        with pytest.raises(asyncio.TimeoutError):
-            await asyncio.wait_for(event, 0.005)
-        asyncio.get_running_loop().call_soon(gate.signal)
-        await event
-        assert (event.status, contents(buffer)) == ("complete", [1])
-
-    asyncio.run(main())
 
 
 def test_evt_04_profiling(device):

@@ -72,3 +72,14 @@ def test_top_k(device):
     assert xp.top_k(x, 1, axis=1, mode="smallest").indices.tolist() == [[2], [1]]
     with pytest.raises(ValueError, match="axis"):
         xp.top_k(x, 7)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "uint64"])
+def test_searching_for_an_integer_that_the_type_cannot_hold(device, dtype):
+    limits = np.iinfo(dtype)
+    x = xp.asarray([limits.min, 1, limits.max], dtype=dtype, device=device)
+    for beyond, place in ((limits.min - 1, 0), (limits.max + 1, 3), (2**100, 3)):
+        assert xp.isin(x, beyond).tolist() == [False] * 3
+        assert xp.isin(beyond, x, invert=True).tolist() is True
+        assert {int(xp.searchsorted(x, beyond, side=side)) for side in ("left", "right")} == {place}
+    assert xp.isin(x, limits.max).tolist() == [False, False, True]

@@ -5,7 +5,8 @@ Arrays are in `wycl.tensor`. Importing either opens no device.
 
 import sys
 
-from . import _errors, _native
+from . import _errors, _native, _server, _triton, algorithms, codecs
+from ._capture import capture
 from ._errors import *
 
 __version__ = _native.__version__
@@ -19,10 +20,13 @@ __all__ = [
 
 # This defines the classes, and adds them to `__all__`.
 _native.define_runtime(sys.modules[__name__])
+_server.register()
+_triton.register()
 
 from . import _dpctl
 from ._dpctl import *
 
 __all__ += _dpctl.__all__
+__all__ += ["algorithms", "capture", "codecs"]
 
 del sys

@@ -47,7 +47,8 @@ class BuildError(Error):
     """WGSL text does not compile."""
 
 
-class MemoryAllocationError(Error, MemoryError):
+# In the other order, its `__new__` would refuse it, and dask could not pass it on from a worker.
+class MemoryAllocationError(MemoryError, Error):
     """The host or a device is out of memory."""
 
 
@@ -96,7 +97,7 @@ class DependencyFailedError(Error):
 
 
 class DeviceLostError(Error):
-    """The driver lost the device."""
+    """The driver lost the device. `Device.recover()` opens it again."""
 
 
 class DataLostError(Error):
@@ -104,4 +105,4 @@ class DataLostError(Error):
 
 
 class ForkedError(Error):
-    """The object belongs to the parent of this forked process."""
+    """The object or the data stayed with the parent of this forked process."""

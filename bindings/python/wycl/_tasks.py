@@ -1,14 +1,10 @@
-"""The Python side of host tasks and of awaited events."""
+"""The Python side of host tasks."""
 
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
-
-from . import Event
-
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1e-4, 1e-2
 
 
 def task(function: Callable[..., object]) -> Callable[..., str | None]:
@@ -32,14 +28,3 @@ def task(function: Callable[..., object]) -> Callable[..., str | None]:
         return None
 
     return run
-
-
-async def ended(event: Event) -> None:
-    """Waits for `event` by polling, so that no device's thread ever waits for the GIL."""
-    import asyncio
-
-    pause = _SHORTEST_PAUSE
-    while event.status in ("submitted", "running"):
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, _LONGEST_PAUSE)
-    event.wait()

@@ -2,7 +2,7 @@
 
 use pyo3::types::PyTuple;
 use wycl::Dims;
-use wycl::binding::{AnyAccessor, Mode};
+use wycl::internal::{AnyAccessor, Mode};
 
 use super::buffer::Buffer;
 use super::element::Element;

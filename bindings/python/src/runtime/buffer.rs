@@ -1,16 +1,15 @@
 //! Buffers.
 
 use pyo3::types::PyTuple;
-use wycl::binding::{AnyBuffer, ElementType, Mode};
-use wycl::{AllocationKind, Bool, Complex, Dims, Number, f16};
+use wycl::internal::{AnyBuffer, ElementType, Mode, TensorExt};
+use wycl::{AllocationKind, Dims};
 
 use super::Queue;
 use super::accessor::{Accessor, DimsArg, mode_named, range_in};
 use super::element::Element;
 use super::event::Timeout;
 use super::host_access::HostAccess;
-use crate::callback::call_python;
-use crate::numpy::{HostArray, numpy};
+use crate::numpy::{HostArray, copy_for_numpy};
 use crate::prelude::*;
 
 /// An array of one to three dimensions that belongs to no device.
@@ -26,9 +25,16 @@ pub struct Buffer {
     usm_type: Option<UsmType>,
 }
 
-fn sharing<T: Number>(tensor: &Tensor, layout: ElementType) -> wycl::Result<AnyBuffer> {
-    let buffer = tensor.buffer::<T>()?;
-    AnyBuffer::of(&buffer, buffer.dims(), layout)
+fn sharing(tensor: &Tensor, layout: ElementType) -> wycl::Result<AnyBuffer> {
+    let size = tensor.dtype().size();
+    let bytes = tensor.retyped(
+        DType::U8,
+        &[tensor.len() * size],
+        &[1],
+        tensor.offset() * size,
+    )?;
+    let dims = Dims::new(tensor.shape()).unwrap_or(tensor.len().into());
+    AnyBuffer::of(&bytes.buffer::<u8>()?, dims, layout)
 }
 
 impl Buffer {
@@ -108,28 +114,11 @@ impl Buffer {
                 "the array is not contiguous; asarray(x, order='C') makes a copy that is",
             ));
         }
-        let share = match tensor.dtype() {
-            DType::Bool => sharing::<Bool>,
-            DType::I8 => sharing::<i8>,
-            DType::U8 => sharing::<u8>,
-            DType::I16 => sharing::<i16>,
-            DType::U16 => sharing::<u16>,
-            DType::I32 => sharing::<i32>,
-            DType::U32 => sharing::<u32>,
-            DType::I64 => sharing::<i64>,
-            DType::U64 => sharing::<u64>,
-            DType::F16 => sharing::<f16>,
-            DType::F32 => sharing::<f32>,
-            DType::F64 => sharing::<f64>,
-            DType::C64 => sharing::<Complex<f32>>,
-            DType::C128 => sharing::<Complex<f64>>,
-            other => {
-                let name = crate::dtype::name(other);
-                return Err(type_error(format!("NumPy, and so a buffer, lacks {name}")));
-            }
-        };
+        if tensor.dtype() == DType::BF16 {
+            return Err(type_error("NumPy, and so a buffer, lacks bfloat16"));
+        }
         let element: Element = DTypeArg(tensor.dtype()).into_pyobject(py)?.extract()?;
-        let storage = run(py, || share(tensor, element.layout))?;
+        let storage = run(py, || sharing(tensor, element.layout))?;
         Ok(Self::plain(storage, element))
     }
 
@@ -192,7 +181,7 @@ impl Buffer {
         self.access(Mode::ReadWrite, offset, extent, no_init)
     }
 
-    /// A context manager that gives the range as a NumPy array.
+    /// A context manager, for `with` or `async with`, that gives the range as a NumPy array.
     ///
     /// Entering waits for earlier conflicting work, and later work is held until the block ends.
     /// Then the array is stored in the buffer, unless `mode` is "read". It stays valid, as a copy.
@@ -241,17 +230,13 @@ impl Buffer {
         dtype: Option<Bound<'py, PyAny>>,
         copy: Option<bool>,
     ) -> Result<Bound<'py, PyAny>> {
-        if copy == Some(false) {
-            return Err(value_error(
-                "copy=False, but NumPy can only have a copy of a buffer",
-            ));
-        }
-        let array = HostArray::filled(&self.storage.dims(), &self.dtype(py), |bytes| {
-            run(py, || {
-                self.storage.access(Mode::Read).read_into_zeros(bytes)
+        copy_for_numpy(dtype, copy, || {
+            HostArray::filled(&self.storage.dims(), &self.dtype(py), |bytes| {
+                run(py, || {
+                    self.storage.access(Mode::Read).read_into_zeros(bytes)
+                })
             })
-        })?;
-        Ok(call_python(numpy(py)?.asarray.bind(py), (array, dtype))?)
+        })
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {

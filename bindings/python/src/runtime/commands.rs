@@ -1,7 +1,7 @@
 //! The commands that a queue gives to its device.
 
 use pyo3::types::PyTuple;
-use wycl::binding::{AnyBuffer, Mode};
+use wycl::internal::{AnyBuffer, Mode};
 use wycl::{CommandGroup, Dims, NdRange, Range};
 
 use super::Queue;

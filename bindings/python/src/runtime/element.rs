@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::types::PyTuple;
-use wycl::binding::ElementType;
+use wycl::internal::{ElementType, ScalarExt};
 
 use crate::arguments::number;
 use crate::callback::call_python;

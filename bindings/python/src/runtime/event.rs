@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use wycl::Status;
 
+use super::coroutine;
 use super::graph::Node;
 use crate::error::expected;
 use crate::prelude::*;
@@ -158,12 +159,10 @@ impl Event {
         Ok(self.profile(py, None)?.end)
     }
 
-    fn __await__<'py>(this: &Bound<'py, Self>) -> Result<Bound<'py, PyAny>> {
-        if this.get().0.node().is_some() {
-            // A recorded command never ends, which this reports.
-            this.get().wait(this.py(), None)?;
-        }
-        let ended = (this.py().import("wycl._tasks")?).call_method1("ended", (this,))?;
+    fn __await__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let ended = coroutine(py, self.0.clone().into_future(), None, |py, ()| {
+            Ok(py.None())
+        })?;
         Ok(ended.call_method0("__await__")?)
     }
 

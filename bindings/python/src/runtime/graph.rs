@@ -72,13 +72,22 @@ impl Queue {
     ///
     /// It also takes this thread's array operations on the device, and the commands of any queue
     /// that depends on a recorded event. `updatable` allows `Graph.update`, and `profiling` times
-    /// each node of each replay.
-    #[pyo3(signature = (*, updatable=false, profiling=false))]
-    fn record(&self, py: Python<'_>, updatable: bool, profiling: bool) -> Result<Graph> {
+    /// each node of each replay. Unless one of those is on or `optimize` is off, operations are
+    /// fused, and those whose results nobody can see are dropped.
+    #[pyo3(signature = (*, updatable=false, profiling=false, optimize=true))]
+    fn record(
+        &self,
+        py: Python<'_>,
+        updatable: bool,
+        profiling: bool,
+        optimize: bool,
+    ) -> Result<Graph> {
         Ok(Graph {
             queue: Self(self.0.clone()),
             graph: run(py, || wycl::Graph::new(self.0.device()))?,
-            options: (FinalizeOptions::default().updatable(updatable)).profiling(profiling),
+            options: (FinalizeOptions::default().updatable(updatable))
+                .profiling(profiling)
+                .optimize(optimize),
             stage: Mutex::new(Stage::New),
         })
     }
@@ -123,6 +132,12 @@ impl Graph {
     #[getter]
     fn nodes(&self, py: Python<'_>) -> Result<Vec<Node>> {
         Node::list(py, &self.graph, |graph| Ok(graph.nodes()))
+    }
+
+    /// How many commands a replay runs, which fusing may have made fewer than its nodes.
+    #[getter]
+    fn command_count(&self, py: Python<'_>) -> Result<usize> {
+        Ok(self.ready(py)?.executable.command_count())
     }
 
     /// Submits all its nodes as one command, to `queue` or else to the one that recorded it.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use pyo3::types::PyTuple;
-use wycl::binding::Mode;
+use wycl::internal::Mode;
 use wycl::mode::{Read, ReadWrite};
 use wycl::{HostTask, Required, TaskResult};
 

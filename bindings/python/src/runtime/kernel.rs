@@ -17,7 +17,7 @@ fn constant(name: &str, value: Scalar) -> Result<Constant> {
             .or(u64::try_from(value).map(Constant::from))
             .ok(),
         Scalar::Float(value) => Some(value.into()),
-        Scalar::Complex(..) => None,
+        _ => None,
     };
     fitting.ok_or_else(|| value_error(format!("the override {name:?} cannot be {value}")))
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use pyo3::types::{PyFloat, PyTuple};
 use smallvec::{SmallVec, smallvec};
-use wycl::binding::{self, Combiner, ElementType, Expectation, Mode};
+use wycl::internal::{self, Combiner, ElementType, Expectation, Mode, ScalarExt};
 use wycl::{Arg, Kind};
 
 use super::accessor::Accessor;
@@ -66,7 +66,7 @@ impl Value {
                 size: array.bytes().len() as u64,
                 ..element.layout
             };
-            Self::Fixed(binding::value(array.bytes(), layout))
+            Self::Fixed(internal::value(array.bytes(), layout))
         } else if is_sequence(object) {
             let items = object.try_iter()?.map(|item| {
                 let item = item?;
@@ -110,7 +110,7 @@ fn typed(numbers: &[Scalar], dtype: DType) -> Result<Arg> {
         scalar: Some(dtype),
         name: dtype.name(),
     };
-    Ok(binding::value(&bytes, layout))
+    Ok(internal::value(&bytes, layout))
 }
 
 pub fn arguments(kernel: &wycl::Kernel, given: &Bound<'_, PyTuple>) -> Result<Vec<Arg>> {
@@ -120,7 +120,7 @@ pub fn arguments(kernel: &wycl::Kernel, given: &Bound<'_, PyTuple>) -> Result<Ve
             arguments.push(reduction.get().0.clone().into());
             continue;
         }
-        let expectation = binding::expectation(kernel, position);
+        let expectation = internal::expectation(kernel, position);
         position += 1;
         arguments.push(match object.cast::<Parameter>() {
             Ok(parameter) => parameter.get().argument(object.py(), expectation)?,

@@ -1,10 +1,10 @@
 //! From the arguments that name a device to that device and its default queue.
 
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyDict, PyInt, PyString};
 
 use super::{Device, Queue};
 use crate::error::expected;
+use crate::once::Once;
 use crate::prelude::*;
 
 /// A `Device`, the device of a `Queue`, a filter or an index. `None` is the default device.
@@ -58,7 +58,7 @@ impl<'py> FromPyObject<'_, 'py> for QueueArg {
 
 /// The default queues, each under all that it has been asked for by. A forked child starts anew.
 fn default_queues(py: Python<'_>) -> PyResult<&Bound<'_, PyDict>> {
-    static QUEUES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    static QUEUES: Once<Py<PyDict>> = Once::new();
     let queues = QUEUES.get_or_try_init(py, || {
         let queues = PyDict::new(py);
         if let Ok(register) = py.import("os")?.getattr("register_at_fork") {
@@ -78,7 +78,7 @@ pub fn default_queue(device: &Bound<'_, PyAny>) -> Result<wycl::Queue> {
         return Ok(queue.cast::<Queue>()?.get().0.clone());
     }
     let DeviceArg(selected) = device.extract()?;
-    let queue = run(py, || wycl::binding::default_queue(&selected))?;
+    let queue = run(py, || wycl::internal::default_queue(&selected))?;
     queues.set_item(device, Queue::enrolled(py, queue.clone()))?;
     Ok(queue)
 }

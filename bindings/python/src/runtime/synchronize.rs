@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use pyo3::types::PyTuple;
 use wycl::ErrorCode;
-use wycl::binding::WeakQueue;
+use wycl::internal::WeakQueue;
 
 use super::{Device, Queue, lock};
 use crate::error::exception;

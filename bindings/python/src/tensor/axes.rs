@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 pub type AxisList = SmallVec<[usize; 4]>;
 

@@ -1,14 +1,15 @@
 //! Arrays from Python's and NumPy's values, and back.
 
-use pyo3::intern;
 use pyo3::types::PyDict;
 use wycl::Queue;
+use wycl::internal::{DeviceExt, ScalarExt, TensorExt};
 
 use super::place::with_axes_reversed;
 use crate::arguments::is_sequence;
 use crate::callback::call_python;
 use crate::numpy::{HostArray, numpy};
-use crate::prelude::*;
+use crate::once::intern;
+use crate::tensor::prelude::*;
 
 /// Sequences nest no deeper than an array has axes.
 const MAX_DEPTH: usize = 32;
@@ -222,31 +223,6 @@ fn asnumpy<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
 
 #[pymethods]
 impl Array {
-    /// Keeps NumPy's operators and ufuncs from moving the work to the host unnoticed.
-    #[classattr]
-    fn __array_ufunc__() -> Option<bool> {
-        None
-    }
-
-    /// As `asnumpy`.
-    #[pyo3(signature = (dtype=None, copy=None))]
-    fn __array__<'py>(
-        &self,
-        py: Python<'py>,
-        dtype: Option<Bound<'py, PyAny>>,
-        copy: Option<bool>,
-    ) -> Result<Bound<'py, PyAny>> {
-        if copy == Some(false) {
-            return Err(value_error(
-                "copy=False, but NumPy can only have a copy of a wycl array",
-            ));
-        }
-        Ok(call_python(
-            numpy(py)?.asarray.bind(py),
-            (to_numpy(py, self)?, dtype),
-        )?)
-    }
-
     /// A copy on another device. On its own device, the same elements.
     #[pyo3(signature = (device, /, *, stream=None))]
     fn to_device<'py>(

@@ -6,10 +6,11 @@
 
 use pyo3::types::PyList;
 use wycl::Kind;
+use wycl::internal::TensorExt;
 
 use super::convert::asarray;
 use super::indexing::position;
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// A new array in `order` that `value` fills, unless that is to be zero.
 fn filled(
@@ -184,7 +185,7 @@ fn linspace(
     let place = Place::new(py, device, sycl_queue, usm_type, None)?;
     let dtype = place.dtype(dtype, start.kind().max(stop.kind()).max(Kind::Float))?;
     place.array(py, |queue| {
-        Tensor::linspace(queue, dtype, (start, stop), len, endpoint)
+        Tensor::linspace(queue, dtype, start, stop, len, endpoint)
     })
 }
 
@@ -261,7 +262,7 @@ fn meshgrid<'py>(py: Python<'py>, arrays: Arrays, indexing: &str) -> Result<Boun
 /// complex numbers their imaginary part in a real one. `casting` is as in `can_cast`.
 #[pyfunction]
 #[pyo3(signature = (x, dtype, /, *, copy=true, device=None, order=None, casting="unsafe"))]
-fn astype<'py>(
+pub fn astype<'py>(
     x: &Bound<'py, Array>,
     dtype: DTypeArg,
     copy: bool,
@@ -292,7 +293,7 @@ fn astype<'py>(
 /// A copy on the same device.
 #[pyfunction]
 #[pyo3(signature = (x, /, *, order=None))]
-fn copy<'py>(x: &Bound<'py, Array>, order: Option<Order>) -> Result<Bound<'py, Array>> {
+pub fn copy<'py>(x: &Bound<'py, Array>, order: Option<Order>) -> Result<Bound<'py, Array>> {
     asarray(x, None, None, Some(true), None, None, order)
 }
 

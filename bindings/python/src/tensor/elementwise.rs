@@ -1,8 +1,9 @@
 //! Elementwise functions.
 
+use wycl::internal::TensorExt;
 use wycl::{Binary, Unary};
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// `new` in the order that was asked for, or else the work of `into` on `out`.
 fn compute<'py>(

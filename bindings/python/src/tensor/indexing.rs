@@ -1,14 +1,14 @@
 //! Subscripts, and the functions that select by index or by mask.
 
 use pyo3::exceptions::PyOverflowError;
-use pyo3::intern;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PySlice, PyTuple};
 use smallvec::SmallVec;
 use wycl::{Binary, Index, Input};
 
 use crate::arguments::number;
 use crate::numpy::numpy;
-use crate::prelude::*;
+use crate::once::intern;
+use crate::tensor::prelude::*;
 
 /// An integer, where one that is too large stands for the largest.
 pub fn position(object: &Bound<'_, PyAny>) -> PyResult<isize> {

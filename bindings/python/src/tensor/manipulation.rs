@@ -3,7 +3,7 @@
 use pyo3::types::{PyList, PyTuple};
 
 use super::place::with_axes_reversed;
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// `x` repeated along new leading axes and those of length one, as a view that cannot be written.
 #[pyfunction]
@@ -72,7 +72,7 @@ fn expand_dims(x: &Array, axis: Ints) -> Result<Array> {
 /// A view without these axes of length one; for None, without all such.
 #[pyfunction]
 #[pyo3(signature = (x, /, axis=None))]
-fn squeeze(x: &Array, axis: Option<Ints>) -> Result<Array> {
+pub fn squeeze(x: &Array, axis: Option<Ints>) -> Result<Array> {
     let mut axes = axes_of(axis.as_ref(), x.shape().len())?;
     axes.retain(|&mut index| axis.is_some() || x.shape()[index] == 1);
     Ok(Array(x.remove_axes(&axes)?))
@@ -166,7 +166,7 @@ fn completed(shape: &[isize], len: usize) -> Result<Vec<usize>> {
 /// `copy` says which it must be.
 #[pyfunction]
 #[pyo3(signature = (x, /, shape, *, copy=None, order=None))]
-fn reshape(
+pub fn reshape(
     py: Python<'_>,
     x: &Array,
     shape: Ints,

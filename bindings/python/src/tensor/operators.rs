@@ -7,7 +7,8 @@
 use pyo3::basic::CompareOp;
 use wycl::{Binary, Input, Unary};
 
-use crate::prelude::*;
+use crate::numpy::numpy;
+use crate::tensor::prelude::*;
 
 fn apply(py: Python<'_>, function: Binary, a: Input<'_>, b: Input<'_>) -> Result<Array> {
     new_array(py, || Tensor::binary(function, a, b))
@@ -15,14 +16,22 @@ fn apply(py: Python<'_>, function: Binary, a: Input<'_>, b: Input<'_>) -> Result
 
 impl Array {
     fn update(&self, py: Python<'_>, function: Binary, other: &Bound<'_, PyAny>) -> Result<()> {
-        let other = other.extract::<ArrayOrScalar<'_>>()?.input();
+        let uploaded;
+        let other = match other.extract::<ArrayOrScalar<'_>>() {
+            Ok(other) => other.input(),
+            Err(_) if other.is_exact_instance(numpy(py)?.ndarray.bind(py)) => {
+                uploaded = to_tensor(other, None, self.queue())?;
+                Input::Tensor(&uploaded)
+            }
+            Err(error) => return Err(error),
+        };
         run(py, || {
             Tensor::binary_into(function, &self.0, other, self).map(drop)
         })
     }
 }
 
-// An operand that cannot be extracted gives `NotImplemented`.
+// An operand that cannot be extracted gives `NotImplemented`. NumPy's then call `__array_ufunc__`.
 macro_rules! operators {
     ($($forward:ident $reflected:ident $in_place:ident: $function:ident;)*) => {
         #[pymethods]
@@ -112,8 +121,12 @@ impl Array {
         new_array(py, || other.matmul(self))
     }
 
-    fn __imatmul__(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
-        Ok(run(py, || self.matmul_into(other, self).map(drop))?)
+    fn __imatmul__(&self, py: Python<'_>, other: &Bound<'_, PyAny>) -> PyResult<()> {
+        let other = match other.cast::<Self>() {
+            Ok(other) => other.get().0.clone(),
+            Err(_) => to_tensor(other, None, self.queue())?,
+        };
+        Ok(run(py, || self.matmul_into(&other, self).map(drop))?)
     }
 
     fn __richcmp__(
@@ -134,6 +147,9 @@ impl Array {
             Ok(other) => Ok(
                 Py::new(py, apply(py, function, Input::Tensor(self), other.input())?)?.into_any(),
             ),
+            Err(_) if other.is_exact_instance(numpy(py)?.ndarray.bind(py)) => {
+                Ok(py.NotImplemented())
+            }
             // Python would go on to compare identities, and answer a question about values with False.
             Err(error) if is_sequence(other) || other.hasattr("__array__")? => Err(error),
             Err(_) => Ok(py.NotImplemented()),

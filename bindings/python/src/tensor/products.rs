@@ -1,6 +1,6 @@
 //! Matrix, tensor and vector products.
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// The matrix product. Leading axes are batches and broadcast, and an operand with one axis is a
 /// vector. `dtype` converts both operands first.

@@ -3,7 +3,7 @@
 use pyo3::types::PyTuple;
 
 use crate::arguments::number;
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 fn dtype_of(object: &Bound<'_, PyAny>) -> Result<DType> {
     match object.cast::<Array>() {
@@ -43,7 +43,9 @@ pub fn can_cast(from_: &Bound<'_, PyAny>, to: DTypeArg, casting: &str) -> Result
     match casting {
         "no" | "equiv" => Ok(from == to),
         "safe" => Ok(place.queue.device().can_cast(from, to)),
-        "same_kind" => Ok((from.kind(), from.is_signed()) <= (to.kind(), to.is_signed())),
+        "same_kind" => {
+            Ok((from.kind(), from.is_signed_integer()) <= (to.kind(), to.is_signed_integer()))
+        }
         "unsafe" => Ok(true),
         _ => Err(value_error(format!(
             "casting is 'no', 'equiv', 'safe', 'same_kind' or 'unsafe', not {casting:?}"

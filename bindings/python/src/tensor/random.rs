@@ -1,10 +1,11 @@
 //! Seeded random numbers.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use wycl::internal::RandomExt;
 use wycl::{Kind, Queue, Random};
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// A stream of random numbers that the device makes: Philox4x32-10, keyed by `seed`.
 ///
@@ -13,7 +14,8 @@ use crate::prelude::*;
 #[pyclass(frozen, module = "wycl.tensor.random")]
 struct Generator {
     seed: u64,
-    stream: Mutex<Random>,
+    /// No lock guards it, as a forked child could inherit one held.
+    counter: AtomicU64,
 }
 
 impl Generator {
@@ -22,13 +24,24 @@ impl Generator {
         py: Python<'_>,
         (size, dtype, device): (Option<Shape>, Option<DTypeArg>, Option<QueueArg>),
         kind: Kind,
-        make: impl FnOnce(&mut Random, &Queue, DType, &[usize]) -> wycl::Result<Tensor> + Send,
+        make: impl Fn(&mut Random, &Queue, DType, &[usize]) -> wycl::Result<Tensor> + Sync,
     ) -> Result<Array> {
         let place = Place::new(py, device, None, None, None)?;
         let dtype = place.dtype(dtype, kind)?;
         place.array(py, |queue| {
-            let mut stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner);
-            make(&mut stream, queue, dtype, size.as_deref().unwrap_or(&[]))
+            loop {
+                let start = self.counter.load(Relaxed);
+                let mut stream = Random::at(self.seed, start);
+                let drawn = make(&mut stream, queue, dtype, size.as_deref().unwrap_or(&[]))?;
+                // If another thread has taken these draws meanwhile, this one takes the next.
+                if (self
+                    .counter
+                    .compare_exchange(start, stream.state().1, Relaxed, Relaxed))
+                .is_ok()
+                {
+                    return Ok(drawn);
+                }
+            }
         })
     }
 }
@@ -49,7 +62,7 @@ impl Generator {
         };
         Ok(Self {
             seed,
-            stream: Mutex::new(Random::new(seed)),
+            counter: AtomicU64::new(0),
         })
     }
 
@@ -107,7 +120,7 @@ impl Generator {
             py,
             (size, dtype, device),
             Kind::Integer,
-            |stream, queue, dtype, shape| stream.integers(queue, dtype, shape, range),
+            |stream, queue, dtype, shape| stream.integers(queue, dtype, shape, range.clone()),
         )
     }
 

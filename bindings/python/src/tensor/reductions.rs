@@ -1,8 +1,9 @@
 //! Reductions and cumulative functions.
 
+use wycl::internal::TensorExt;
 use wycl::{Binary, ScanOp, Statistic};
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 type Reduced<'py> = Result<Bound<'py, Array>>;
 
@@ -24,7 +25,7 @@ macro_rules! reductions {
             #[doc = concat!($doc, " along `axis`; for None, along all axes.")]
             #[pyfunction]
             #[pyo3(signature = ($x, /, *, axis=None, $($option=$default,)? keepdims=false, out=None))]
-            fn $name<'py>(py: Python<'py>, $x: &Array, axis: Option<Ints>, $($option: $type,)? keepdims: bool, out: Out<'py>) -> Reduced<'py> {
+            pub fn $name<'py>(py: Python<'py>, $x: &Array, axis: Option<Ints>, $($option: $type,)? keepdims: bool, out: Out<'py>) -> Reduced<'py> {
                 along_axes(py, $x, (axis, keepdims, out), |$axes| $reduce)
             }
         )*

@@ -1,8 +1,9 @@
 //! Handing results back to Python.
 
 use pyo3::types::PyTuple;
+use wycl::internal::TensorExt;
 
-use crate::prelude::*;
+use crate::tensor::prelude::*;
 
 /// The argument `out=`.
 pub type Out<'py> = Option<Bound<'py, Array>>;

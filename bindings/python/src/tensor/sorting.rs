@@ -1,6 +1,8 @@
 //! Sorting, searching and set functions.
 
-use crate::prelude::*;
+use wycl::internal::ScalarExt;
+
+use crate::tensor::prelude::*;
 
 fn check_kind(kind: Option<&str>) -> Result<()> {
     match kind {
@@ -8,6 +10,27 @@ fn check_kind(kind: Option<&str>) -> Result<()> {
         Some(kind) => Err(value_error(format!(
             "kind is 'stable', 'radixsort' or 'mergesort', not {kind:?}"
         ))),
+    }
+}
+
+/// The array, or one with no axes that compares with the elements of `other` as the number does.
+fn beside(value: ArrayOrScalar<'_>, other: &Tensor) -> wycl::Result<Tensor> {
+    let value = match value {
+        ArrayOrScalar::Array(tensor) => return Ok(tensor.clone()),
+        ArrayOrScalar::Scalar(value) => value,
+    };
+    let dtype = other.device().result_type(&[other.dtype()], &[value])?;
+    match value {
+        // An integer that the type cannot hold lies beyond all its elements.
+        Scalar::Int(beyond) if dtype.is_integer() && value.to_bytes(dtype).is_err() => {
+            Tensor::full(
+                other.queue(),
+                DType::F32,
+                &[],
+                f64::INFINITY.copysign(beyond as f64),
+            )
+        }
+        _ => Tensor::full(other.queue(), dtype, &[], value),
     }
 }
 
@@ -92,7 +115,7 @@ fn searchsorted(
     }
     new_array(py, || {
         let sorted = sorter.map_or_else(|| Ok(x1.0.clone()), |sorter| x1.take(sorter, 0))?;
-        sorted.searchsorted(&x2.beside(x1)?, side == "right")
+        sorted.searchsorted(&beside(x2, x1)?, side == "right")
     })
 }
 
@@ -110,7 +133,7 @@ fn isin(
         return Err(type_error("isin needs at least one array"));
     };
     new_array(py, || {
-        let found = x.beside(like)?.isin(&test_elements.beside(like)?)?;
+        let found = beside(x, like)?.isin(&beside(test_elements, like)?)?;
         if invert {
             found.unary(wycl::Unary::LogicalNot)
         } else {

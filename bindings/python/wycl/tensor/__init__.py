@@ -29,3 +29,5 @@ __all__ = [
 _native.define_tensor(sys.modules[__name__])
 
 usm_ndarray = sys.modules[__name__].Tensor
+
+del sys

@@ -15,5 +15,5 @@ def result_class(name: str, fields: tuple[str, ...]) -> Any:
 
 
 def restore(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
-    """Loads a pickle of such a tuple."""
+    """Loads a pickle of such a tuple. Stored pickles name this function, so it cannot move."""
     return result_class(name, fields)(*values)

@@ -5,3 +5,5 @@ import sys
 from .. import _native
 
 _native.define_random(sys.modules[__name__])
+
+del sys

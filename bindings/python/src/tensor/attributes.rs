@@ -1,35 +1,14 @@
-//! The array class: its attributes, and its conversions to Python's numbers and text.
-
-use std::ops::Deref;
+//! The attributes of an array, and its conversions to Python's numbers and text.
 
 use pyo3::types::{PyComplex, PyFloat, PyInt, PyTuple};
+use wycl::internal::{ScalarExt, TensorExt};
 
 use super::convert::to_numpy;
 use super::place::is_column_major;
-use crate::prelude::*;
 use crate::runtime::{Buffer, Context, Device, Queue};
+use crate::tensor::prelude::*;
 
 const API_VERSIONS: [&str; 4] = ["2021.12", "2022.12", "2023.12", "2024.12"];
-
-/// An array on a device, as in the Array API standard. `asarray`, `zeros` and the like make one.
-///
-/// Operations on it are submitted and return at once. Only reading its values waits for them.
-#[pyclass(frozen, weakref, module = "wycl.tensor", name = "Tensor")]
-pub struct Array(pub Tensor);
-
-impl Deref for Array {
-    type Target = Tensor;
-
-    fn deref(&self) -> &Tensor {
-        &self.0
-    }
-}
-
-impl From<Tensor> for Array {
-    fn from(tensor: Tensor) -> Self {
-        Self(tensor)
-    }
-}
 
 impl Array {
     /// Its only element, converted by the Python type `T`.

@@ -1,24 +1,18 @@
-//! DLPack and pickles.
+//! DLPack.
 
 use std::sync::Mutex;
 
 use pyo3::exceptions::PyBufferError;
-use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
-use wycl::binding::{AnyHostAccessor, Mode};
+use pyo3::types::PyDict;
+use wycl::internal::{AnyHostAccessor, Mode};
 
 use super::convert::{asarray, to_numpy};
-use crate::dtype;
 use crate::numpy::numpy;
-use crate::prelude::*;
-use crate::runtime::{Buffer, default_queue};
+use crate::runtime::Buffer;
+use crate::tensor::prelude::*;
 
 /// DLPack's type and number for host memory.
 const CPU: (i32, i32) = (1, 0);
-
-/// A pickle is a call of `wycl.tensor._unpickle` with this number and a tuple. In version 1, that
-/// holds the dtype's name, the shape, little-endian elements in row-major order, the device's
-/// filter and the `usm_type`.
-const PICKLE_VERSION: u32 = 1;
 
 /// A host accessor, as the owner of the memory of a NumPy array.
 #[pyclass(frozen, module = "wycl.tensor", name = "_Loan")]
@@ -101,51 +95,6 @@ impl Array {
     fn __dlpack_device__(&self) -> (i32, i32) {
         CPU
     }
-
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
-        let elements = PyBytes::new_with(py, self.len() * self.dtype().size(), |bytes| {
-            Ok(run(py, || self.read_into_zeros(bytes))?)
-        })?;
-        let state = (
-            dtype::name(self.dtype()),
-            PyTuple::new(py, self.shape())?,
-            elements,
-            self.device().filter_string(),
-            UsmType::of(self).name(),
-        );
-        let load = py.import("wycl.tensor")?.getattr("_unpickle")?;
-        Ok((load, (PICKLE_VERSION, state)).into_pyobject(py)?)
-    }
-}
-
-/// Loads a pickle onto the device that it names, else the default device, else the CPU device:
-/// the first that exists and has its dtype.
-#[pyfunction(name = "_unpickle")]
-fn unpickle(py: Python<'_>, version: u32, state: &Bound<'_, PyAny>) -> Result<Array> {
-    if version != PICKLE_VERSION {
-        return Err(value_error(format!(
-            "the pickle has format version {version}, and this wycl reads up to {PICKLE_VERSION}"
-        )));
-    }
-    let (dtype, shape, elements, filter, usm_type): (
-        DTypeArg,
-        Shape,
-        Bound<'_, PyBytes>,
-        String,
-        _,
-    ) = state.extract()?;
-    let default = || default_queue(&py.None().into_bound(py));
-    let queue = [Some(&*filter), None, Some("host")]
-        .into_iter()
-        .map(|filter| filter.map_or_else(default, |text| default_queue(&PyString::new(py, text))))
-        .filter_map(Result::ok)
-        .find(|queue| queue.device().supports(dtype.0))
-        .map_or_else(default, Ok)?;
-    let bytes = elements.as_bytes();
-    Place { queue, usm_type }.array(py, |queue| {
-        queue.device().check_dtype(dtype.0)?;
-        Tensor::from_bytes(queue, dtype.0, &shape, bytes)
-    })
 }
 
 /// Takes an array of any library that supports DLPack.
@@ -179,6 +128,5 @@ fn from_dlpack<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.setattr("_unpickle", wrap_pyfunction!(unpickle, module)?)?;
     add_functions!(module: from_dlpack)
 }
