@@ -18,6 +18,11 @@ import wycl.tensor as xp
 ROUNDS, WARM_UPS, SAMPLES = 5, 3, 7
 TINY_OPERATIONS = 10_000
 
+INCREMENT = """
+@group(0) @binding(0) var<storage, read_write> x: array<i32>;
+@compute @workgroup_size(16)
+fn increment(@builtin(global_invocation_id) id: vec3u) { x[id.x] += 1; }"""
+
 # Runs once, and returns its result.
 Work = Callable[[], Any]
 
@@ -59,11 +64,13 @@ class Library:
             return partial(xp.cumulative_sum, x, dtype=x.dtype, out=out)
         return partial(self.m.cumsum, x, 0, dtype=x.dtype, out=out)
 
-    def matmul(self, batch: int, m: int, n: int, k: int, transposed: str = "") -> Work:
+    def matmul(
+        self, batch: int, m: int, n: int, k: int, transposed: str = "", dtype: str = "float32"
+    ) -> Work:
         stack = (batch,) if batch > 1 else ()
-        a, b = self.random(*stack, m, k), self.random(*stack, k, n)
+        a, b = self.random(*stack, m, k, dtype=dtype), self.random(*stack, k, n, dtype=dtype)
         a, b = a.T if "a" in transposed else a, b.T if "b" in transposed else b
-        return partial(self.m.matmul, a, b, out=self.random(*stack, m, n))
+        return partial(self.m.matmul, a, b, out=self.random(*stack, m, n, dtype=dtype))
 
     def elementwise(self, name: str, operands: int, count: int, dtype: str = "float32") -> Work:
         inputs = [self.random(count, dtype=dtype) for _ in range(operands)]
@@ -75,6 +82,27 @@ class Library:
     def sort(self, count: int) -> Work:
         x = self.upload(np.random.default_rng(0).integers(-(2**31), 2**31, count, "int32"))
         return partial(xp.sort, x) if self.m is xp else lambda: self.m.sort(x).values
+
+    def captured(self, function: Callable[..., Any], *shapes: tuple[int, ...]) -> Work:
+        """The peer runs the same expression eagerly."""
+        work = partial(function, self.m)
+        arguments = [self.random(*shape) for shape in shapes]
+        return partial(wycl.capture(work) if self.m is xp else work, *arguments)
+
+    def replay(self, count: int) -> Work:
+        x = self.random(16, dtype="int32")
+        if self.m is xp:
+            # A user's kernel, which cannot be fused.
+            queue, kernel = x.sycl_queue, wycl.Kernel(INCREMENT)
+            with queue.record() as graph:
+                for _ in range(count):
+                    queue.parallel_for(16, kernel, x)
+            assert graph.command_count == count
+        else:
+            with self.m.cuda.graph(graph := self.m.cuda.CUDAGraph()):
+                for _ in range(count):
+                    x += 1
+        return lambda: [graph.replay(), x][1]
 
     def tiny(self, in_place: bool) -> Work:
         start, step = self.random(16), self.m.ones_like(self.random(16))
@@ -107,6 +135,34 @@ class Library:
         return partial(self.download, x)
 
 
+def chain(m: Any, f: Any) -> Any:
+    return m.tanh(f * 2 + 1) * f + f
+
+
+def softmax(m: Any, x: Any) -> Any:
+    greatest = m.max if m is xp else m.amax
+    powers = m.exp(x - greatest(x, axis=-1, keepdims=True))
+    return powers / m.sum(powers, axis=-1, keepdims=True)
+
+
+def layer_norm(m: Any, x: Any, scale: Any, shift: Any) -> Any:
+    centred = x - m.mean(x, axis=-1, keepdims=True)
+    variance = m.mean(centred * centred, axis=-1, keepdims=True)
+    return centred / m.sqrt(variance + 1e-5) * scale + shift
+
+
+def dot(m: Any, x: Any, y: Any) -> Any:
+    return m.sum(x * y)
+
+
+def running_squares(m: Any, x: Any) -> Any:
+    return m.sqrt(xp.cumulative_sum(x * x) if m is xp else m.cumsum(x * x, 0))
+
+
+def layer(m: Any, x: Any, weight: Any, bias: Any) -> Any:
+    return m.tanh((x @ weight) / 256 + bias)
+
+
 Row = tuple[str, Callable[[Library], Work]]
 
 
@@ -126,6 +182,15 @@ def gpu_rows() -> Iterator[Row]:
     yield row("matmul 256 batches of 128^3", Library.matmul, 256, 128, 128, 128)
     for which in "ab":
         yield row(f"matmul 2048^3, {which} transposed", Library.matmul, 1, 2048, 2048, 2048, which)
+    yield row("matmul 4096^3 float16", Library.matmul, 1, 4096, 4096, 4096, "", "float16")
+    rows, line, long = (16384, 4096), (4096,), (2**28,)
+    yield row("captured `tanh(f*2+1)*f+f`, 2^28", Library.captured, chain, long)
+    yield row("captured softmax, 16384 x 4096", Library.captured, softmax, rows)
+    yield row("captured layer norm, 16384 x 4096", Library.captured, layer_norm, rows, line, line)
+    yield row("captured `sum(x*y)`, 2^28", Library.captured, dot, long, long)
+    yield row("captured `sqrt(cumsum(x*x))`, 2^28", Library.captured, running_squares, long)
+    factors = (16384, 256), (256, 4096), line
+    yield row("captured `tanh(x@w/256+b)`, 16384x4096x256", Library.captured, layer, *factors)
     yield row("add, 2^28", Library.elementwise, "add", 2, 2**28)
     yield row("exp, 2^28", Library.elementwise, "exp", 1, 2**28)
     for name, axis in (("all", None), ("rows", 1), ("columns", 0)):
@@ -133,6 +198,8 @@ def gpu_rows() -> Iterator[Row]:
     yield row("sort, 2^26 int32", Library.sort, 2**26)
     yield row("10,000 tiny `x += y`", Library.tiny, True)
     yield row("10,000 tiny `x = x + y`", Library.tiny, False)
+    yield row("replay of 1,000 tiny dependent kernels", Library.replay, 1000)
+    yield row("1,000 times: add 16 floats and read them", Library.round_trip)
     yield row("upload, 256 MiB", Library.uploads, 2**26)
     yield row("download, 256 MiB", Library.downloads, 2**26)
 
@@ -194,11 +261,19 @@ def main() -> None:
         if not any(text in name for text in options.only):
             continue
         sides = [(library, load(library), list[float]()) for library in libraries]
+        for library, work, _ in sides:
+            sample(library, work)
+        # A card that has idled, as it does while a kernel compiles, takes this long to speed up.
+        start = time.perf_counter()
+        while time.perf_counter() < start + 0.4:
+            for library, work, _ in sides:
+                sample(library, work)
         for _ in range(ROUNDS):
             for library, work, times in sides:
                 times += [sample(library, work) for _ in range(WARM_UPS + SAMPLES)][WARM_UPS:]
         found, expected = (spread_of(library, work()) for library, work, _ in sides)
-        np.testing.assert_allclose(found, expected, 1e-3 if found.dtype.kind == "f" else 0, 1e-6)
+        tolerance = {"float16": 2e-3, "float32": 1e-3, "float64": 1e-3}.get(found.dtype.name, 0)
+        np.testing.assert_allclose(found, expected, tolerance, 1e-6)
         ours, theirs = (statistics.median(times) for _, _, times in sides)
         cells = f"{ours * 1e3:.3f} ms | {theirs * 1e3:.3f} ms | {theirs / ours:.2f}"
         print(f"| {name} | {cells} |", flush=True)
