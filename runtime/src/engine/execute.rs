@@ -66,7 +66,11 @@ impl Job {
         let Task::Command(mut command) = self.task else {
             return None;
         };
-        Arc::get_mut(&mut command)?.buffers.clear();
+        Arc::get_mut(&mut command)?.buffers.retain(|buffer| {
+            // The count spares the others an atomic write.
+            let last = (Arc::strong_count(buffer) == 1).then(|| Arc::get_mut(buffer));
+            last.flatten().map(|last| last.memory.release()).is_some()
+        });
         Some(command)
     }
 

@@ -36,8 +36,8 @@ pub(super) const MAX_LOAD: u64 = if cfg!(test) { 4 } else { 4096 };
 /// How many batches of [`Spent`] commands wait for a submitter while a stream is busy.
 const SPENT_BATCHES: usize = 2;
 
-/// Encoded commands, without their buffers. Submitters free them: a free on another thread fights
-/// the submitter for its allocator's lock, which costs more than encoding does.
+/// Encoded commands, with the empty shells of the buffers that they used last. Submitters free them: a
+/// free on another thread fights the submitter for its allocator's lock, which costs more than encoding does.
 pub(super) type Spent = Vec<Arc<Command>>;
 
 /// Keeps a stream open. Must not be dropped under the engine's lock.

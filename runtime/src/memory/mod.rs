@@ -318,14 +318,19 @@ impl Memory {
         });
         pieces
     }
+
+    /// Gives up its bytes on the host and on all devices. It can only be dropped after that.
+    pub fn release(&mut self) {
+        let state = self.state.get_mut();
+        let spare = state.host.take().filter(|_| !state.copies.is_empty());
+        spare.into_iter().for_each(Spare::offer);
+        state.copies.clear();
+    }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let state = self.state.get_mut();
-        if !state.copies.is_empty() {
-            state.host.take().into_iter().for_each(Spare::offer);
-        }
+        self.release();
     }
 }
 

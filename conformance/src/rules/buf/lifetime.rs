@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use wycl::testing::counters;
 use wycl::{Backend, Buffer, Device, ErrorCode, Event, Graph, Queue, Result, Tensor, UserEvent};
 
-use crate::support::{Outcome, assert_error, twin};
+use crate::support::{Outcome, assert_error, need_driver, twin};
 
 crate::cases!(
     buf_07_the_end_of_a_scope_stores_the_contents,
@@ -16,6 +16,7 @@ crate::cases!(
     buf_07_a_failed_close_keeps_the_target,
     buf_08_a_drop_waits_for_nothing,
     buf_08_storage_lives_as_long_as_its_users,
+    buf_08_a_dropped_buffer_serves_later_commands_of_its_batch,
 );
 
 /// Sets a write-back target that reports each store. It hangs up when it is dropped.
@@ -210,4 +211,25 @@ fn buf_08_storage_lives_as_long_as_its_users(device: &Device) -> Outcome {
     assert_eq!(out.to_vec()?, [4; 4]);
     drop((guard, part, executable, out));
     Ok(assert_live(0)?)
+}
+
+fn buf_08_a_dropped_buffer_serves_later_commands_of_its_batch(device: &Device) -> Outcome {
+    need_driver(device)?;
+    let (queue, gate) = (Queue::new(&twin(device))?, UserEvent::new());
+    let mut last = Buffer::<u32>::new(4)?;
+    held_fill(&queue, &gate, &last, 7)?;
+    for _ in 0..100 {
+        let next = Buffer::new(4)?;
+        queue.copy(last.read(), next.write())?;
+        last = next;
+    }
+    gate.signal();
+    queue.wait()?;
+    let counters = counters(queue.device())?;
+    assert_eq!(
+        (counters.driver_allocations, counters.live_allocations),
+        (2, 1)
+    );
+    assert_eq!(last.to_vec()?, [7; 4]);
+    Ok(())
 }
