@@ -1,11 +1,12 @@
 // A Vulkan driver that forwards to the one named by REAL_DRIVER, and fails when told to.
-// It serves one open device at a time, and needs none of Vulkan's headers.
+// It fails for one open device at a time, and needs none of Vulkan's headers.
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OUT_OF_DEVICE_MEMORY = -2, INITIALIZATION_FAILED = -3, DEVICE_LOST = -4 };
 
@@ -16,7 +17,9 @@ _Atomic int64_t skip_submission;    // countdown: it succeeds with no work done,
 _Atomic int64_t refuse_openings;    // so many devices cannot be created
 _Atomic int64_t fatal_groups;       // a dispatch of so many workgroups loses the device
 _Atomic int64_t memory_left = INT64_MAX / 2;
+_Atomic int64_t dawdle;             // opening and each step of closing take so many microseconds more
 _Atomic int64_t losses, open_devices;
+_Atomic int64_t overlaps;           // how often one of those began during another
 
 typedef void *Handle;
 typedef struct {
@@ -51,11 +54,20 @@ static int is_lost(Handle handle) {
 
 static int is_due(_Atomic int64_t *countdown) { return *countdown > 0 && --*countdown == 0; }
 
+static void note_opening_or_closing(void) {
+    static _Atomic int inside;
+    overlaps += inside++ > 0;
+    usleep(dawdle);
+    inside--;
+}
+
 #define FORWARDED(result, name, ...) \
     static result (*real_##name)(__VA_ARGS__); \
     static result name(__VA_ARGS__)
 
+// wgpu calls it only to close a device.
 FORWARDED(int, vkQueueWaitIdle, Handle queue) {
+    note_opening_or_closing();
     return is_lost(queue) ? DEVICE_LOST : real_vkQueueWaitIdle(queue);
 }
 
@@ -127,12 +139,14 @@ FORWARDED(void, vkFreeMemory, Handle device, Handle memory, const void *callback
 
 FORWARDED(int, vkCreateDevice, Handle card, const void *info, const void *callbacks, Handle *device) {
     if (refuse_openings > 0) return refuse_openings--, INITIALIZATION_FAILED;
+    note_opening_or_closing();
     int status = real_vkCreateDevice(card, info, callbacks, device);
     open_devices += status == 0;
     return status;
 }
 
 FORWARDED(void, vkDestroyDevice, Handle device, const void *callbacks) {
+    note_opening_or_closing();
     for (int slot = 0; slot < losses; slot++)
         if (lost[slot] == *(Handle *)device) lost[slot] = NULL;
     open_devices--;

@@ -11,16 +11,17 @@ use wycl::{Backend, Buffer, Device, ErrorCode, UserEvent};
 use super::Rig;
 use super::memory::churn;
 use crate::application::App;
-use crate::support::{Outcome, Stop, assert_error, eventually, run_probe};
+use crate::support::{Outcome, Stop, assert_error, eventually, run_probe, twin};
 
 crate::cases!(
     app_06_a_loss_that_the_driver_reports,
+    ctx_03_the_driver_opens_or_closes_one_device_at_a_time,
     err_04_the_driver_runs_out_of_memory,
     err_05_the_driver_reports_a_loss,
     err_05_the_driver_hides_a_failure,
     err_06_a_command_that_loses_the_device_three_times_is_reported,
 );
-crate::cases!(probes: adopted_loss, out_of_memory, reported_loss, hidden_failure, fatal_command);
+crate::cases!(probes: adopted_loss, open_and_close, out_of_memory, reported_loss, hidden_failure, fatal_command);
 
 /// What a device's name or driver has in it, and the name of that driver's library.
 const LIBRARIES: [(&str, &str); 5] = [
@@ -109,6 +110,31 @@ fn adopted_loss() -> Outcome {
 
 fn app_06_a_loss_that_the_driver_reports(device: &Device) -> Outcome {
     run_on_lossy_driver("adopted_loss", device)
+}
+
+fn open_and_close() -> Outcome {
+    let device = Device::select("vulkan")?;
+    knob(c"dawdle").store(20_000, SeqCst);
+    let use_a_twin = |value| -> wycl::Result<()> {
+        assert_eq!(
+            Rig::on(twin(&device))?.computed(value)?.to_vec()?,
+            [value; 8]
+        );
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let threads = [(); 4].map(|()| scope.spawn(|| (1..=3).try_for_each(use_a_twin)));
+        (threads.into_iter()).try_for_each(|thread| thread.join().expect("it does not panic"))
+    })?;
+    eventually("all devices are closed", || {
+        knob(c"open_devices").load(SeqCst) == 0
+    });
+    assert_eq!(knob(c"overlaps").load(SeqCst), 0);
+    Ok(())
+}
+
+fn ctx_03_the_driver_opens_or_closes_one_device_at_a_time(device: &Device) -> Outcome {
+    run_on_lossy_driver("open_and_close", device)
 }
 
 fn reported_loss() -> Outcome {

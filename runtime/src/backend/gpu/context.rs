@@ -484,7 +484,9 @@ impl Drop for Context {
         if has_failed && !can_drop().unwrap_or(false) {
             std::mem::forget(self.handles.core_queue.clone());
         } else if !self.is_adopted {
-            self.gate.close(&self.handles.core_device);
+            // No work is left, so the queue's wait for it holds up no other device.
+            let (queue, device) = (&self.handles.core_queue, &self.handles.core_device);
+            self.gate.close(&[queue.clone(), device.clone()]);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Drivers tear down their own state at exit and crash if a thread is still inside them.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,7 @@ use crate::error::{Result, error, panic_text};
 use crate::sync::lock;
 
 type CoreDevice = wgpu::wgc::device::Device;
+type Closed = Arc<dyn Any + Send + Sync>;
 
 const SHUT: usize = 1 << (usize::BITS - 1);
 
@@ -23,8 +25,8 @@ pub(crate) struct Gate {
     devices: Mutex<Vec<Weak<CoreDevice>>>,
     /// Held while a driver is loaded or unloaded, or a device is opened or destroyed.
     alone: Mutex<()>,
-    /// Closed devices, which other objects may still use. The last reference is the one here.
-    closed: Mutex<Vec<Arc<CoreDevice>>>,
+    /// Closed devices and queues, which other objects may still use. The last reference is the one here.
+    closed: Mutex<Vec<Closed>>,
     has_closed: AtomicBool,
 }
 
@@ -53,11 +55,11 @@ impl Gate {
         outcome
     }
 
-    /// Has `device` destroyed once nothing uses it, and not beside a call of [`Self::pass_alone`].
-    pub(super) fn close(&self, device: &Arc<CoreDevice>) {
+    /// Has each of `parts` destroyed once nothing uses it, and not beside a call of [`Self::pass_alone`].
+    pub(super) fn close(&self, parts: &[Closed]) {
         let _ = self.pass(|| {
             let mut closed = lock(&self.closed);
-            closed.push(device.clone());
+            closed.extend_from_slice(parts);
             self.has_closed.store(true, Ordering::Release);
         });
     }
@@ -66,7 +68,7 @@ impl Gate {
         if !self.has_closed.load(Ordering::Acquire) {
             return;
         }
-        let is_unused = |device: &Arc<CoreDevice>| Arc::strong_count(device) == 1;
+        let is_unused = |part: &Closed| Arc::strong_count(part) == 1;
         let _ = self.pass(|| {
             while lock(&self.closed).iter().any(is_unused) {
                 // Whoever holds the lock, maybe this thread, looks again after releasing it.
@@ -75,7 +77,7 @@ impl Gate {
                     return;
                 }
                 let mut closed = lock(&self.closed);
-                let unused: Vec<_> = closed.extract_if(.., |device| is_unused(device)).collect();
+                let unused: Vec<_> = closed.extract_if(.., |part| is_unused(part)).collect();
                 self.has_closed.store(!closed.is_empty(), Ordering::Release);
                 drop(closed);
                 drop(unused);
@@ -158,5 +160,40 @@ impl<T> Drop for Gated<T> {
             .gate
             .pass(|| unsafe { ManuallyDrop::drop(&mut self.value) });
         self.gate.destroy_unused();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A closed queue that holds its device, what still uses the queue, and a view of the device.
+    fn closed(gate: &'static Gate) -> (Gated<Closed>, Weak<u8>) {
+        let device = Arc::new(0);
+        let (queue, view): (Closed, _) = (Arc::new(device.clone()), Arc::downgrade(&device));
+        gate.close(&[device, queue.clone()]);
+        (Gated::new(gate, queue), view)
+    }
+
+    #[test]
+    fn a_closed_device_goes_with_its_last_user() {
+        let gate: &Gate = Box::leak(Box::default());
+        let (user, device) = closed(gate);
+        gate.pass_alone(|| {}).unwrap();
+        assert!(device.upgrade().is_some());
+        drop(user);
+        assert!(device.upgrade().is_none());
+    }
+
+    #[test]
+    fn it_waits_for_a_driver_that_is_loading() {
+        let gate: &Gate = Box::leak(Box::default());
+        let (user, device) = closed(gate);
+        let load = || {
+            std::thread::spawn(|| drop(user)).join().unwrap();
+            device.upgrade().is_some()
+        };
+        assert!(gate.pass_alone(load).unwrap());
+        assert!(device.upgrade().is_none());
     }
 }
