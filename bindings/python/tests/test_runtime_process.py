@@ -34,6 +34,8 @@ def test_triton_keeps_its_own_llvm_beside_that_of_a_driver(tmp_path):
         return str(library)
 
     driver, triton = build(tmp_path / "driver.so", 1), build(tmp_path / "triton/_C/libtriton.so", 2)
+    # A namespace package would give way to an installed Triton.
+    (tmp_path / "triton/__init__.py").touch()
     code = f"""
         import ctypes, importlib.util, sys
         sys.path.insert(0, {str(tmp_path)!r})
