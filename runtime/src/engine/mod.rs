@@ -45,7 +45,7 @@ pub(crate) use crate::backend::Access;
 use crate::error::Result;
 use crate::fork::Origin;
 use crate::region::Footprint;
-use crate::schedule::{Hazard, Lane, NodeId, Schedule};
+use crate::schedule::{Hazard, Lane, NodeId, QueueOrder, Schedule};
 use crate::sync::prefetch;
 
 pub(crate) struct Engine {
@@ -202,6 +202,12 @@ impl Engine {
         for flight in unwatched {
             self.retire(&flight, Duration::ZERO);
         }
+    }
+
+    /// The unfinished commands whose end means that the queue of `order` is empty.
+    pub fn open_commands(&'static self, order: &mut QueueOrder<NodeId>) -> Vec<NodeId> {
+        let state = lock(&self.state);
+        order.open(|id| state.schedule.is_live(id)).to_vec()
     }
 
     pub fn all_finished(&'static self, ids: &[NodeId]) -> bool {

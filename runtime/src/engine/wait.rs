@@ -168,15 +168,25 @@ impl Engine {
         let me = thread::current().id();
         let is_registered = self.change(|state, _| state.begin_wait(me, ids))?;
         let _span = trace::span(trace::Kind::Wait, "wait");
-        // The newest is the likeliest to end last.
-        let outcome = ids
-            .iter()
-            .rev()
-            .try_for_each(|&id| self.block_interruptibly(id, deadline, Haste::Polls));
+        let outcome = self.block_on_all(ids, deadline);
         if is_registered {
             self.change(|state, _| state.end_wait(me));
         }
         outcome
+    }
+
+    fn block_on_all(&'static self, mut ids: &[NodeId], deadline: Option<Instant>) -> Result<()> {
+        // The newest is the likeliest to end last, and then one look settles the others.
+        while let Some((&newest, others)) = ids.split_last() {
+            self.block_interruptibly(newest, deadline, Haste::Polls)?;
+            let last_open = |state: &State| others.iter().rposition(|&id| !state.is_reached(id));
+            ids = match others {
+                [] => others,
+                _ => self
+                    .change(|state, _| last_open(state).map_or(&[][..], |last| &others[..=last])),
+            };
+        }
+        Ok(())
     }
 
     /// Ends when `id` is reached.

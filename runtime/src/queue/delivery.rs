@@ -50,7 +50,7 @@ impl Drop for Inner {
         let (engine, errors) = (line.stream.engine, line.errors.clone());
         let order = &mut lock(&line.state).order;
         // Asked first, so that no error falls between the delivery and the answer.
-        let is_idle = engine.all_finished(order.open());
+        let is_idle = engine.all_finished(&engine.open_commands(order));
         deliver_last(&errors, &handler);
         if is_idle {
             return;

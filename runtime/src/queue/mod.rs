@@ -372,7 +372,7 @@ impl Queue {
 
 impl Line {
     fn open(&self) -> Vec<NodeId> {
-        lock(&self.state).order.open().to_vec()
+        (self.stream.engine).open_commands(&mut lock(&self.state).order)
     }
 }
 

@@ -52,8 +52,23 @@ impl<Id: Copy> QueueOrder<Id> {
         push_pruning(&mut self.open, id, |&id| is_live(id));
     }
 
-    /// Commands whose end means that the queue is empty.
-    pub fn open(&self) -> &[Id] {
+    /// Commands whose end means that the queue is empty. It forgets those that have ended, or
+    /// every wait after a burst would go through all of that burst again.
+    pub fn open(&mut self, is_live: impl Fn(Id) -> bool) -> &[Id] {
+        self.open.retain(|id| is_live(*id));
         &self.open
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finished_burst_is_looked_at_once() {
+        let mut order = QueueOrder::new(false);
+        (0..1000).for_each(|id| order.admit(id, Placement::Free, |_| true, |_| {}));
+        assert_eq!(order.open(|id| id % 999 == 0), [0, 999]);
+        assert_eq!(order.open(|_| true), [0, 999]);
     }
 }

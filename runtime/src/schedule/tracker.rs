@@ -118,7 +118,7 @@ impl<Id: Copy + PartialEq> Users<Id> {
 #[derive(Clone, Debug)]
 pub(crate) struct Tracker<Id> {
     users: RegionMap<Users<Id>>,
-    /// Records left before the next sweep for finished commands.
+    /// Records, or edges if they are more, left before the next sweep for finished commands.
     until_sweep: usize,
 }
 
@@ -159,13 +159,17 @@ impl<Id: Copy + PartialEq> Tracker<Id> {
         is_live: impl Fn(Id) -> bool,
         mut edge: impl FnMut(Id, Hazard),
     ) {
+        let mut edges = 0;
         self.users.update(footprint, |users| {
-            users.conflicts(role, &mut edge);
+            users.conflicts(role, &mut |earlier, hazard| {
+                edges += 1;
+                edge(earlier, hazard);
+            });
             users.add(id, role, &is_live);
         });
-        self.until_sweep -= 1;
+        self.until_sweep = self.until_sweep.saturating_sub(edges.max(1));
         if self.until_sweep == 0 {
-            // Waiting for as many records as there are survivors keeps the cost per record constant.
+            // Waiting for as much work as there are survivors keeps the sweeps' share of it constant.
             let mut survivors = 0;
             self.users.update(&self.users.all(), |users| {
                 survivors += users.prune(&is_live) + usize::from(users.writer.is_some());
@@ -231,6 +235,16 @@ mod tests {
                 ancestors.push(reached);
             }
         }
+    }
+
+    #[test]
+    fn the_readers_of_a_finished_burst_are_not_reported_over_and_over() {
+        let (mut tracker, all, mut edges) = (Tracker::new(4), Footprint::range(0..4), 0);
+        (0..5000).for_each(|id| tracker.record(id, &all, Role::Read, |_| true, |_, _| {}));
+        for id in 5000..6000 {
+            tracker.record(id, &all, Role::Claim, |user| user == id, |_, _| edges += 1);
+        }
+        assert!((5000..20_000).contains(&edges), "{edges}");
     }
 
     #[test]
