@@ -3,6 +3,7 @@
 mod mirror;
 mod objects;
 mod pipeline;
+mod script;
 mod writer;
 
 use std::sync::Arc;

@@ -1,79 +1,43 @@
 //! Command buffers with one barrier wherever work needs what has come since the last.
 
-use std::any::Any;
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
+use ash::vk;
 use smallvec::SmallVec;
 use wgpu::BufferUses;
-use wgpu::hal::{self, CommandEncoder as _, api::Vulkan, vulkan};
+use wgpu::hal::vulkan;
 
 use super::mirror::Image;
 use super::objects::{Group, Shared};
 use super::pipeline::Pipeline;
+use super::script::{Command, Script, Work};
 use super::{Memory, VulkanShortcut, memory_of};
 use crate::backend::downcast;
 use crate::backend::driver::Step;
 use crate::backend::gpu::bind_groups::{BindGroups, Window};
 use crate::backend::gpu::blocks::Block;
-use crate::backend::gpu::params::{Params, UNIFORM_GROUP, WINDOW};
+use crate::backend::gpu::params::{Params, WINDOW};
 use crate::backend::gpu::shortcut::{SMALL_TRANSFER, Writer};
 use crate::error::{Result, error};
 
-/// A kind of work, as one side of a barrier.
-#[derive(Clone, Copy, PartialEq)]
-enum Work {
-    Dispatch,
-    Transfer,
-    /// Whatever lies outside the command buffer, and the host.
-    Other,
-}
-
-impl Work {
-    /// Its stages, its writes, and all its accesses.
-    fn scope(self) -> (Stages, Access, Access) {
-        let (stages, writes, reads) = match self {
-            Self::Dispatch => (
-                Stages::COMPUTE_SHADER,
-                Access::SHADER_WRITE,
-                // Uniforms are written by transfers alone.
-                Access::SHADER_READ,
-            ),
-            Self::Transfer => (
-                Stages::TRANSFER,
-                Access::TRANSFER_WRITE,
-                Access::TRANSFER_READ,
-            ),
-            Self::Other => (
-                Stages::COMPUTE_SHADER | Stages::TRANSFER | Stages::HOST,
-                Access::SHADER_WRITE | Access::TRANSFER_WRITE,
-                Access::SHADER_READ
-                    | Access::UNIFORM_READ
-                    | Access::TRANSFER_READ
-                    | Access::HOST_READ,
-            ),
-        };
-        (stages, writes, writes | reads)
-    }
-}
-
 pub(super) struct VulkanWriter {
-    encoder: Option<wgpu::CommandEncoder>,
+    script: Script,
     /// The kind of all work since the last barrier, and the number of that span.
     work: Work,
     span: u64,
-    /// The addresses of the bound pipeline and group, which `held` keeps from being reused.
+    /// The addresses of the bound pipeline and group, which `script` keeps from being reused.
     bound: [usize; 2],
-    /// Those that the bound pipeline has been given.
-    immediates: SmallVec<[u32; 32]>,
-    /// What the commands of the open submission use.
-    held: Vec<Arc<dyn Any + Send + Sync>>,
+    /// The words of `script` that the bound pipeline has been given.
+    immediates: Range<usize>,
+    /// The recorded scripts of the open submission.
+    held: Vec<Script>,
     groups: BindGroups<Arc<Group>>,
     /// For parameters that are too large to be immediates.
     uniforms: (Shared<vulkan::Buffer>, Arc<Group>),
-    /// The id, buffer and size of the small block that the last command wrote. `held` has it.
+    /// The id, buffer and size of the small block that the last command wrote. `script` has it.
     result: Option<(u64, vk::Buffer, u64)>,
     /// The block that the open submission copies to the mirror.
     mirrored: Option<u64>,
@@ -90,11 +54,11 @@ impl VulkanWriter {
         // SAFETY: the layout takes one uniform buffer, and every device allows this size.
         let group = unsafe { shortcut.hal.group(layout, &[whole]) }?;
         Ok(Self {
-            encoder: None,
+            script: Script::default(),
             work: Work::Other,
             span: 1,
             bound: [0; 2],
-            immediates: SmallVec::new(),
+            immediates: 0..0,
             held: Vec::new(),
             groups: BindGroups::new(),
             uniforms: (buffer, group),
@@ -113,36 +77,16 @@ impl VulkanWriter {
         }
     }
 
-    /// Records `commands`, behind a barrier if they are of a new kind or have a hazard.
-    fn record(
-        &mut self,
-        work: Work,
-        has_hazard: bool,
-        commands: impl FnOnce(&ash::Device, &mut vulkan::CommandEncoder),
-    ) -> Result<()> {
+    /// Puts in a barrier if the next commands are of a new kind or have a hazard.
+    fn begin(&mut self, work: Work, has_hazard: bool) {
         self.hide_image();
-        let hal = &self.shortcut.hal;
         let before = std::mem::replace(&mut self.work, work);
-        let needs_barrier = has_hazard || before != work;
-        self.span += u64::from(needs_barrier);
-        let encoder = (self.encoder).get_or_insert_with(|| {
-            hal.context
-                .device()
-                .create_command_encoder(&Default::default())
-        });
-        let record = |encoder: Option<&mut vulkan::CommandEncoder>| {
-            let (device, encoder) = (hal.device.raw_device(), encoder?);
-            if needs_barrier {
-                // A change of kind orders all kinds, so that no hazard reaches back past it.
-                let scope = if before == work { work } else { Work::Other };
-                barrier(device, encoder, scope);
-            }
-            commands(device, encoder);
-            Some(())
-        };
-        // SAFETY: the encoder is neither ended nor destroyed, and the core records nothing in it.
-        unsafe { encoder.as_hal_mut::<Vulkan, _, _>(record) }
-            .ok_or_else(|| hal.context.lose("it refused a command buffer"))
+        if has_hazard || before != work {
+            self.span += 1;
+            // A change of kind orders all kinds, so that no hazard reaches back past it.
+            let scope = if before == work { work } else { Work::Other };
+            self.script.commands.push(Command::Barrier(scope));
+        }
     }
 
     fn has_hazard(&self, memory: &Memory, writes: bool) -> bool {
@@ -179,42 +123,31 @@ impl VulkanWriter {
 
     fn update(
         &mut self,
-        buffer: Shared<vulkan::Buffer>,
+        target: Shared<vulkan::Buffer>,
         offset: u64,
         bytes: &[u8],
         has_hazard: bool,
-    ) -> Result<()> {
-        // SAFETY: callers pass whole words that lie within the buffer, 64 KiB at most. It is held.
-        self.record(Work::Transfer, has_hazard, |device, encoder| unsafe {
-            device.cmd_update_buffer(encoder.raw_handle(), buffer.raw_handle(), offset, bytes)
-        })?;
-        self.held.push(buffer);
-        Ok(())
+    ) {
+        self.begin(Work::Transfer, has_hazard);
+        let words = self.script.store(bytes);
+        (self.script.commands).push(Command::Update {
+            target,
+            offset,
+            words,
+        });
     }
 
+    /// Records the script, unless it is empty.
     fn end(&mut self) -> Result<Option<wgpu::CommandBuffer>> {
-        self.record(Work::Other, false, |_, _| {})?;
+        if self.script.commands.is_empty() {
+            return Ok(None);
+        }
+        self.begin(Work::Other, false);
         (self.bound, self.result) = ([0; 2], None);
-        Ok(self.encoder.take().map(wgpu::CommandEncoder::finish))
-    }
-}
-
-/// Orders all earlier work of `scope` before all later.
-fn barrier(device: &ash::Device, encoder: &vulkan::CommandEncoder, scope: Work) {
-    let (stages, writes, accesses) = scope.scope();
-    let barrier = (vk::MemoryBarrier::default().src_access_mask(writes)).dst_access_mask(accesses);
-    let (earlier, none) = (stages & !Stages::HOST, vk::DependencyFlags::empty());
-    // SAFETY: the command buffer is being recorded.
-    unsafe {
-        device.cmd_pipeline_barrier(
-            encoder.raw_handle(),
-            earlier,
-            stages,
-            none,
-            &[barrier],
-            &[],
-            &[],
-        )
+        let script = self.held.push_mut(std::mem::take(&mut self.script));
+        // SAFETY: each dispatch has what its pipeline's layout names, the planner has held its grid to
+        // the device's limit, and transfers are small and lie within their buffers.
+        unsafe { script.record(&self.shortcut.hal) }.map(Some)
     }
 }
 
@@ -229,55 +162,42 @@ impl Writer for VulkanWriter {
                 pipeline.signature.is_writable(binding),
             ));
         }
-        let uniforms = (pipeline.params == Params::Uniform).then(|| self.uniforms.1.clone());
-        if uniforms.is_some() {
+        if pipeline.params == Params::Uniform {
             let words = &step.params[..step.params.len().min(WINDOW / 4)];
             self.update(
                 self.uniforms.0.clone(),
                 0,
                 bytemuck::cast_slice(words),
                 false,
-            )?;
+            );
         }
         let has_hazard = (uses.iter()).any(|&(memory, writes)| self.has_hazard(memory, writes));
+        self.begin(Work::Dispatch, has_hazard);
         let bound = [
             Arc::as_ptr(step.pipeline).addr(),
             Arc::as_ptr(&group).addr(),
         ];
-        let was_bound = std::mem::replace(&mut self.bound, bound);
-        let immediates = match pipeline.params {
-            Params::Immediate { words } => Some(&step.params[..words]),
-            _ => None,
-        };
-        let immediates =
-            immediates.filter(|&words| was_bound[0] != bound[0] || *words != *self.immediates);
-        if let Some(words) = immediates {
-            self.immediates.clear();
-            self.immediates.extend_from_slice(words);
+        let (was_bound, script) = (std::mem::replace(&mut self.bound, bound), &mut self.script);
+        if was_bound[0] != bound[0] {
+            let pipeline = step.pipeline.clone().downcast().expect("checked above");
+            script.commands.push(Command::Pipeline(pipeline));
+            self.immediates = 0..0;
         }
-        // SAFETY: the groups and immediates suit the pipeline's layout, the planner has held the
-        // grid to the device's limit, and all objects are held until the work has ended.
-        self.record(Work::Dispatch, has_hazard, |_, encoder| unsafe {
-            if was_bound[0] != bound[0] {
-                encoder.begin_compute_pass(&hal::ComputePassDescriptor {
-                    label: None,
-                    timestamp_writes: None,
-                });
-                encoder.set_compute_pipeline(&pipeline.raw);
+        if was_bound != bound {
+            script.commands.push(Command::Storage(group));
+        }
+        match pipeline.params {
+            Params::None => {}
+            Params::Immediate { words } => {
+                let words = &step.params[..words];
+                if script.words[self.immediates.clone()] != *words {
+                    self.immediates = script.store(bytemuck::cast_slice(words));
+                    (script.commands).push(Command::Immediates(self.immediates.clone()));
+                }
             }
-            if was_bound != bound {
-                encoder.set_bind_group(&pipeline.layout, 0, &group.raw, &[]);
-            }
-            if let Some(words) = immediates {
-                encoder.set_immediates(&pipeline.layout, 0, words);
-            } else if let Some(uniforms) = &uniforms {
-                encoder.set_bind_group(&pipeline.layout, UNIFORM_GROUP, &uniforms.raw, &[0]);
-            }
-            encoder.dispatch_workgroups(step.groups);
-        })?;
-        (self.held).extend((was_bound[0] != bound[0]).then(|| step.pipeline.clone()));
-        (self.held).extend((was_bound[1] != bound[1]).then_some(group as _));
-        (self.held).extend(uniforms.map(|group| group as _));
+            Params::Uniform => (script.commands).push(Command::Uniforms(self.uniforms.1.clone())),
+        }
+        script.commands.push(Command::Dispatch(step.groups));
         self.result = None;
         for (&(memory, writes), window) in uses.iter().zip(windows).rev() {
             self.note_use(memory, writes);
@@ -294,7 +214,7 @@ impl Writer for VulkanWriter {
         let memory = memory_of(block)?;
         assert!(offset + bytes.len() as u64 <= memory.size);
         let has_hazard = self.has_hazard(memory, true);
-        self.update(memory.buffer.clone(), offset, bytes, has_hazard)?;
+        self.update(memory.buffer.clone(), offset, bytes, has_hazard);
         self.note_use(memory, true);
         self.result = None;
         Ok(())
@@ -302,26 +222,21 @@ impl Writer for VulkanWriter {
 
     fn give_way(&mut self) -> Result<Option<wgpu::CommandBuffer>> {
         self.hide_image();
-        match self.encoder {
-            Some(_) => self.end(),
-            None => Ok(None),
-        }
+        self.end()
     }
 
     fn finish(&mut self) -> Result<Option<wgpu::CommandBuffer>> {
-        if self.encoder.is_none() {
-            return Ok(None);
-        }
         if let Some(((block, source, size), mirror)) =
             self.result.zip(self.shortcut.mirror.as_ref())
             && mirror.take_credit()
         {
-            let (target, region) = (mirror.buffer.clone(), vk::BufferCopy::default().size(size));
-            // SAFETY: both buffers are held, and have at least that size.
-            self.record(Work::Transfer, false, |device, encoder| unsafe {
-                device.cmd_copy_buffer(encoder.raw_handle(), source, target.raw_handle(), &[region])
-            })?;
-            self.held.push(target);
+            let target = mirror.buffer.clone();
+            self.begin(Work::Transfer, false);
+            (self.script.commands).push(Command::Copy {
+                source,
+                target,
+                size,
+            });
             self.mirrored = Some(block);
         }
         self.end()
