@@ -210,10 +210,10 @@ impl Engine {
         order.open(|id| state.schedule.is_live(id)).to_vec()
     }
 
-    pub fn all_finished(&'static self, ids: &[NodeId]) -> bool {
-        self.nudge();
+    /// Whether all commands of `order` have ended. [`Self::nudge`] first.
+    pub fn is_empty(&'static self, order: &mut QueueOrder<NodeId>) -> bool {
         let state = lock(&self.state);
-        !ids.iter().any(|&id| state.schedule.is_live(id))
+        order.is_empty(|id| state.schedule.is_live(id))
     }
 
     /// The unfinished commands that `ticket` follows directly.

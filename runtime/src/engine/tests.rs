@@ -125,7 +125,8 @@ fn the_end_of_a_quiet_command_reaches_everyone() {
         |rig, _, quiet| hear_from_task(rig, quiet),
         |rig, _, quiet| hear_from_task(rig, &rig.call(OtherDevice, &[quiet], || Ok(()))),
         |rig, _, quiet| {
-            while !rig.engine.all_finished(&[quiet.node]) {
+            while !quiet.outcome.is_done() {
+                rig.engine.nudge();
                 thread::yield_now();
             }
         },

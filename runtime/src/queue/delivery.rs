@@ -48,9 +48,8 @@ impl Drop for Inner {
             return line.errors.log();
         };
         let (engine, errors) = (line.stream.engine, line.errors.clone());
-        let order = &mut lock(&line.state).order;
         // Asked first, so that no error falls between the delivery and the answer.
-        let is_idle = engine.all_finished(&engine.open_commands(order));
+        let is_idle = line.is_empty();
         deliver_last(&errors, &handler);
         if is_idle {
             return;
@@ -64,6 +63,7 @@ impl Drop for Inner {
             }),
             is_preview: false,
         };
+        let order = &mut lock(&line.state).order;
         let request = Request {
             orders: smallvec![(order, Placement::Barrier)],
             ..Request::default()

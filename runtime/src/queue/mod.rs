@@ -366,11 +366,17 @@ impl Queue {
 
     /// Whether every submitted command has ended. Never blocks.
     pub fn is_empty(&self) -> bool {
-        (self.0.line.get()).is_none_or(|line| line.stream.engine.all_finished(&line.open()))
+        self.0.line.get().is_none_or(Line::is_empty)
     }
 }
 
 impl Line {
+    fn is_empty(&self) -> bool {
+        // Outside the lock, since it can run wakers.
+        self.stream.engine.nudge();
+        self.stream.engine.is_empty(&mut lock(&self.state).order)
+    }
+
     fn open(&self) -> Vec<NodeId> {
         (self.stream.engine).open_commands(&mut lock(&self.state).order)
     }

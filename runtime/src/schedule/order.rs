@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::push_pruning;
+use super::{pop_dead, push_pruning};
 
 /// Where a command stands among the others of its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,11 @@ impl<Id: Copy> QueueOrder<Id> {
         push_pruning(&mut self.open, id, |&id| is_live(id));
     }
 
+    pub fn is_empty(&mut self, is_live: impl Fn(Id) -> bool) -> bool {
+        pop_dead(&mut self.open, |&id| is_live(id));
+        self.open.is_empty()
+    }
+
     /// Commands whose end means that the queue is empty. It forgets those that have ended, or
     /// every wait after a burst would go through all of that burst again.
     pub fn open(&mut self, is_live: impl Fn(Id) -> bool) -> &[Id] {
@@ -70,5 +75,8 @@ mod tests {
         (0..1000).for_each(|id| order.admit(id, Placement::Free, |_| true, |_| {}));
         assert_eq!(order.open(|id| id % 999 == 0), [0, 999]);
         assert_eq!(order.open(|_| true), [0, 999]);
+        assert!(!order.is_empty(|id| id == 0));
+        assert_eq!(order.open(|_| true), [0]);
+        assert!(order.is_empty(|_| false));
     }
 }

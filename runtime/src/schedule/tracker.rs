@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::push_pruning;
+use super::{pop_dead, push_pruning};
 use crate::region::{Footprint, RegionMap};
 
 /// How a command takes part in the ordering of some bytes.
@@ -83,19 +83,23 @@ impl<Id: Copy + PartialEq> Users<Id> {
         }
     }
 
-    fn add(&mut self, id: Id, role: Role, is_live: &impl Fn(Id) -> bool) {
+    /// Returns how many finished users it came across.
+    fn add(&mut self, id: Id, role: Role, is_live: &impl Fn(Id) -> bool) -> usize {
         let list = match RARE_ROLES.iter().position(|&rare| rare == role) {
             Some(index) => &mut self.rare.get_or_insert_default()[index],
             None if role == Role::Read => &mut self.readers,
             None => {
                 *self = Self::NONE;
                 self.writer = Some(id);
-                return;
+                return 0;
             }
         };
-        if list.last() != Some(&id) {
-            push_pruning(list, id, |&id| is_live(id));
+        if list.last() == Some(&id) {
+            return 0;
         }
+        let finished = pop_dead(list, |&id| is_live(id));
+        push_pruning(list, id, |&id| is_live(id));
+        finished
     }
 
     /// Forgets finished users, and counts the rest.
@@ -118,7 +122,7 @@ impl<Id: Copy + PartialEq> Users<Id> {
 #[derive(Clone, Debug)]
 pub(crate) struct Tracker<Id> {
     users: RegionMap<Users<Id>>,
-    /// Records, or edges if they are more, left before the next sweep for finished commands.
+    /// Records, or the users that they meet if those are more, left before the next sweep for finished commands.
     until_sweep: usize,
 }
 
@@ -159,15 +163,15 @@ impl<Id: Copy + PartialEq> Tracker<Id> {
         is_live: impl Fn(Id) -> bool,
         mut edge: impl FnMut(Id, Hazard),
     ) {
-        let mut edges = 0;
+        let mut met = 0;
         self.users.update(footprint, |users| {
             users.conflicts(role, &mut |earlier, hazard| {
-                edges += 1;
+                met += 1;
                 edge(earlier, hazard);
             });
-            users.add(id, role, &is_live);
+            met += users.add(id, role, &is_live);
         });
-        self.until_sweep = self.until_sweep.saturating_sub(edges.max(1));
+        self.until_sweep = self.until_sweep.saturating_sub(met.max(1));
         if self.until_sweep == 0 {
             // Waiting for as much work as there are survivors keeps the sweeps' share of it constant.
             let mut survivors = 0;
@@ -238,13 +242,18 @@ mod tests {
     }
 
     #[test]
-    fn the_readers_of_a_finished_burst_are_not_reported_over_and_over() {
-        let (mut tracker, all, mut edges) = (Tracker::new(4), Footprint::range(0..4), 0);
-        (0..5000).for_each(|id| tracker.record(id, &all, Role::Read, |_| true, |_, _| {}));
-        for id in 5000..6000 {
-            tracker.record(id, &all, Role::Claim, |user| user == id, |_, _| edges += 1);
+    fn later_accesses_do_not_pay_for_a_finished_burst_of_reads() {
+        for role in [Role::Claim, Role::Read] {
+            let (mut tracker, all) = (Tracker::new(4000), Footprint::range(0..4000));
+            (1000..6000).for_each(|id| tracker.record(id, &all, Role::Read, |_| true, |_, _| {}));
+            for id in 0..10 {
+                let row = Footprint::range(id * 4..id * 4 + 4);
+                tracker.record(id, &row, role, |user| user == id, |_, _| {});
+            }
+            let mut remembered = 0;
+            tracker.conflicts(&all, Role::Write, |_, _| remembered += 1);
+            assert!((1..=10).contains(&remembered), "{remembered}");
         }
-        assert!((5000..20_000).contains(&edges), "{edges}");
     }
 
     #[test]

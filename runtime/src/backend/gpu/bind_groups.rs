@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::blocks::Block;
@@ -82,9 +83,9 @@ impl<G: Clone> BindGroups<G> {
     /// A bind group keeps its buffers alive, so those of freed blocks must go.
     pub fn purge(&mut self, freed: &[Block]) {
         if !freed.is_empty() {
-            let is_freed = |id| freed.iter().any(|block| block.id == id);
+            let freed: FxHashSet<_> = freed.iter().map(|block| block.id).collect();
             self.0
-                .retain(|(_, windows)| !windows.iter().any(|window| is_freed(window[0])));
+                .retain(|(_, windows)| !windows.iter().any(|window| freed.contains(&window[0])));
         }
     }
 }

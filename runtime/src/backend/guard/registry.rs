@@ -11,13 +11,18 @@ impl<T> Registry<T> {
 
     pub fn add(&mut self, new: &Arc<T>) {
         if self.0.len() == self.0.capacity() {
-            self.0.retain(|known| known.strong_count() > 0);
+            self.prune();
             self.0.reserve(self.0.len());
         }
         self.0.push(Arc::downgrade(new));
     }
 
-    pub fn alive(&self) -> impl Iterator<Item = Arc<T>> {
+    fn prune(&mut self) {
+        self.0.retain(|known| known.strong_count() > 0);
+    }
+
+    pub fn alive(&mut self) -> impl Iterator<Item = Arc<T>> {
+        self.prune();
         self.0.iter().filter_map(Weak::upgrade)
     }
 }
