@@ -5,8 +5,8 @@ use wycl::Input;
 use wycl::algorithms::{self, Predicate};
 
 use crate::error::expected;
-use crate::numpy::numpy;
 use crate::runtime::Event;
+use crate::tensor::operand::dtype_of_number;
 use crate::tensor::prelude::*;
 
 /// The type of an item: WGSL text, or a dtype.
@@ -185,12 +185,9 @@ impl<'py> FromPyObject<'_, 'py> for ExtraArguments<'py> {
                 (item.extract()).map_err(|_| expected("a name and a value", &item))?;
             // A NumPy number keeps its type.
             if !name.contains(':')
-                && value.is_instance(numpy(item.py())?.generic.bind(item.py()))?
+                && let Some(dtype) = dtype_of_number(&value)?.filter(|dtype| dtype.size() >= 4)
             {
-                let dtype = value.getattr("dtype")?.extract::<DTypeArg>()?.0;
-                if dtype.size() >= 4 {
-                    name = format!("{name}: {dtype}");
-                }
+                name = format!("{name}: {dtype}");
             }
             Ok((name, value))
         };

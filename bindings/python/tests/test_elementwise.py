@@ -168,3 +168,32 @@ def test_a_device_without_fp64_says_so(device):
     assert "float64" not in xp.__array_namespace_info__().dtypes(device=device)
     with pytest.raises(wycl.Error, match="fp64"):
         xp.sum(xp.ones(1, device=device), dtype=xp.float64)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.0.0", reason="needs NumPy's new rules")
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float16", "float32"])
+def test_a_number_of_numpy_promotes_with_its_dtype(device, dtype):
+    values = np.array([200, 0, 3]).astype(dtype)
+    x = xp.asarray(values, device=device)
+    numbers = [np.uint8(100), np.int32(-1), np.array(100, "i4"), np.float32(2), np.float64(2)]
+    for number in numbers:
+        if device.has("fp64") or np.result_type(values, number) != np.float64:
+            assert_same(x + number, values + number)
+            assert_same(number * x, number * values)
+            assert_same(x < number, values < number)
+            assert_same(np.where(x > 1, x, number), np.where(values > 1, values, number))
+            assert xp.result_type(x, number[()]) == np.result_type(values, number)
+    both_numbers = xp.where(x > 1, np.int16(1), np.int8(-1))
+    assert_same(both_numbers, np.where(values > 1, np.int16(1), np.int8(-1)))
+    assert_same(xp.full(2, np.int16(7), device=device), np.full(2, np.int16(7)))
+
+
+def test_a_number_of_numpy_in_place_and_as_a_power(device):
+    x = xp.asarray([100], dtype="int8", device=device)
+    assert_same(x ** np.int32(2), np.int32([10_000]))
+    with pytest.raises(wycl.InvalidError, match="negative"):
+        x ** np.int32(-1)
+    x //= np.int32(-300)
+    assert_same(x, np.int8([-1]))
+    wide = xp.ones(1, dtype="float32", device=device) * np.float64(2)
+    assert wide.dtype == (xp.float64 if device.has("fp64") else xp.float32)

@@ -10,6 +10,7 @@ use wycl::internal::TensorExt;
 
 use super::convert::asarray;
 use super::indexing::position;
+use super::operand::Operand;
 use crate::tensor::prelude::*;
 
 /// A new array in `order` that `value` fills, unless that is to be zero.
@@ -80,25 +81,29 @@ constant_arrays! {
 fn full(
     py: Python<'_>,
     shape: Shape,
-    fill_value: ArrayOrScalar<'_>,
+    fill_value: Operand<'_>,
     dtype: Option<DTypeArg>,
     device: Option<QueueArg>,
     order: Option<Order>,
     usm_type: Option<UsmType>,
     sycl_queue: Option<QueueArg>,
 ) -> Result<Array> {
-    let (like, kind) = match fill_value {
+    let (like, kind) = match fill_value.value {
         ArrayOrScalar::Array(x) => (Some(x), x.dtype().kind()),
         ArrayOrScalar::Scalar(value) => (None, value.kind()),
     };
     let place = Place::new(py, device, sycl_queue, usm_type, like)?;
-    let dtype = place.dtype(dtype.or(like.map(|x| DTypeArg(x.dtype()))), kind)?;
+    let own = (fill_value.dtype).filter(|&dtype| place.queue.device().supports(dtype));
+    let dtype = place.dtype(
+        dtype.or(like.map(Tensor::dtype).or(own).map(DTypeArg)),
+        kind,
+    )?;
     filled(
         py,
         &place,
         (&shape, order.unwrap_or(Order::C)),
         dtype,
-        Some(fill_value),
+        Some(fill_value.value),
     )
 }
 

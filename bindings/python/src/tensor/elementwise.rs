@@ -3,6 +3,7 @@
 use wycl::internal::TensorExt;
 use wycl::{Binary, Unary};
 
+use super::operand::{Operand, with_operands, with_pair};
 use crate::tensor::prelude::*;
 
 /// `new` in the order that was asked for, or else the work of `into` on `out`.
@@ -39,15 +40,14 @@ macro_rules! unary_functions {
 fn binary<'py>(
     py: Python<'py>,
     function: Binary,
-    [a, b]: [ArrayOrScalar<'_>; 2],
+    pair: [Operand<'_>; 2],
     options: (Out<'py>, Option<Order>),
 ) -> Result<Bound<'py, Array>> {
-    let (a, b) = (a.input(), b.input());
     compute(
         py,
         options,
-        || Tensor::binary(function, a, b),
-        |out| Tensor::binary_into(function, a, b, out),
+        || with_operands(function, pair, |f, a, b| Tensor::binary(f, a, b)),
+        |out| with_operands(function, pair, |f, a, b| Tensor::binary_into(f, a, b, out)),
     )
 }
 
@@ -59,8 +59,8 @@ macro_rules! binary_functions {
             #[pyo3(signature = (x1, x2, /, *, out=None, order=None))]
             fn $name<'py>(
                 py: Python<'py>,
-                x1: ArrayOrScalar<'_>,
-                x2: ArrayOrScalar<'_>,
+                x1: Operand<'_>,
+                x2: Operand<'_>,
                 out: Out<'py>,
                 order: Option<Order>,
             ) -> Result<Bound<'py, Array>> {
@@ -157,12 +157,12 @@ binary_functions! {
 fn select<'py>(
     py: Python<'py>,
     condition: &Array,
-    x1: ArrayOrScalar<'_>,
-    x2: ArrayOrScalar<'_>,
+    x1: Operand<'_>,
+    x2: Operand<'_>,
     out: Out<'py>,
     order: Option<Order>,
 ) -> Result<Bound<'py, Array>> {
-    let new = || condition.select(x1.input(), x2.input());
+    let new = || with_pair([x1, x2], Some(condition), |a, b| condition.select(a, b));
     compute(py, (out, order), new, |out| new()?.deliver("where", out))
 }
 

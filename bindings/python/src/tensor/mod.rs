@@ -10,6 +10,7 @@ mod elementwise;
 mod indexing;
 mod manipulation;
 mod numpy_protocols;
+pub mod operand;
 mod operators;
 mod pickle;
 mod place;

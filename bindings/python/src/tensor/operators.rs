@@ -7,26 +7,31 @@
 use pyo3::basic::CompareOp;
 use wycl::{Binary, Input, Unary};
 
+use super::operand::{Operand, with_operands};
 use crate::numpy::numpy;
 use crate::tensor::prelude::*;
 
-fn apply(py: Python<'_>, function: Binary, a: Input<'_>, b: Input<'_>) -> Result<Array> {
-    new_array(py, || Tensor::binary(function, a, b))
+fn apply(py: Python<'_>, function: Binary, a: Operand<'_>, b: Operand<'_>) -> Result<Array> {
+    new_array(py, || {
+        with_operands(function, [a, b], |f, a, b| Tensor::binary(f, a, b))
+    })
 }
 
 impl Array {
     fn update(&self, py: Python<'_>, function: Binary, other: &Bound<'_, PyAny>) -> Result<()> {
         let uploaded;
-        let other = match other.extract::<ArrayOrScalar<'_>>() {
-            Ok(other) => other.input(),
+        let other = match other.extract::<Operand<'_>>() {
+            Ok(other) => other,
             Err(_) if other.is_exact_instance(numpy(py)?.ndarray.bind(py)) => {
                 uploaded = to_tensor(other, None, self.queue())?;
-                Input::Tensor(&uploaded)
+                Operand::of(&uploaded)
             }
             Err(error) => return Err(error),
         };
         run(py, || {
-            Tensor::binary_into(function, &self.0, other, self).map(drop)
+            let update =
+                |f, a: Input<'_>, b: Input<'_>| Tensor::binary_into(f, a, b, self).map(drop);
+            with_operands(function, [Operand::of(self), other], update)
         })
     }
 }
@@ -37,12 +42,12 @@ macro_rules! operators {
         #[pymethods]
         impl Array {
             $(
-                fn $forward(&self, py: Python<'_>, other: ArrayOrScalar<'_>) -> Result<Self> {
-                    apply(py, Binary::$function, Input::Tensor(self), other.input())
+                fn $forward(&self, py: Python<'_>, other: Operand<'_>) -> Result<Self> {
+                    apply(py, Binary::$function, Operand::of(self), other)
                 }
 
-                fn $reflected(&self, py: Python<'_>, other: ArrayOrScalar<'_>) -> Result<Self> {
-                    apply(py, Binary::$function, other.input(), Input::Tensor(self))
+                fn $reflected(&self, py: Python<'_>, other: Operand<'_>) -> Result<Self> {
+                    apply(py, Binary::$function, other, Operand::of(self))
                 }
 
                 fn $in_place(&self, py: Python<'_>, other: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -73,12 +78,12 @@ fn refuse_modulus(modulus: Option<&Bound<'_, PyAny>>) -> Result<()> {
     })
 }
 
-fn power(py: Python<'_>, base: &Array, exponent: ArrayOrScalar<'_>) -> Result<Array> {
-    match exponent {
-        ArrayOrScalar::Scalar(Scalar::Int(2)) if base.dtype() != DType::Bool => {
+fn power(py: Python<'_>, base: &Array, exponent: Operand<'_>) -> Result<Array> {
+    match (exponent.value, exponent.dtype) {
+        (ArrayOrScalar::Scalar(Scalar::Int(2)), None) if base.dtype() != DType::Bool => {
             new_array(py, || base.unary(Unary::Square))
         }
-        _ => apply(py, Binary::Pow, Input::Tensor(base), exponent.input()),
+        _ => apply(py, Binary::Pow, Operand::of(base), exponent),
     }
 }
 
@@ -87,7 +92,7 @@ impl Array {
     fn __pow__(
         &self,
         py: Python<'_>,
-        other: ArrayOrScalar<'_>,
+        other: Operand<'_>,
         modulus: Option<&Bound<'_, PyAny>>,
     ) -> Result<Self> {
         refuse_modulus(modulus)?;
@@ -97,11 +102,11 @@ impl Array {
     fn __rpow__(
         &self,
         py: Python<'_>,
-        other: ArrayOrScalar<'_>,
+        other: Operand<'_>,
         modulus: Option<&Bound<'_, PyAny>>,
     ) -> Result<Self> {
         refuse_modulus(modulus)?;
-        apply(py, Binary::Pow, other.input(), Input::Tensor(self))
+        apply(py, Binary::Pow, other, Operand::of(self))
     }
 
     fn __ipow__(
@@ -143,10 +148,10 @@ impl Array {
             CompareOp::Gt => Binary::Greater,
             CompareOp::Ge => Binary::GreaterEqual,
         };
-        match other.extract::<ArrayOrScalar<'_>>() {
-            Ok(other) => Ok(
-                Py::new(py, apply(py, function, Input::Tensor(self), other.input())?)?.into_any(),
-            ),
+        match other.extract::<Operand<'_>>() {
+            Ok(other) => {
+                Ok(Py::new(py, apply(py, function, Operand::of(self), other)?)?.into_any())
+            }
             Err(_) if other.is_exact_instance(numpy(py)?.ndarray.bind(py)) => {
                 Ok(py.NotImplemented())
             }
@@ -156,9 +161,9 @@ impl Array {
         }
     }
 
-    fn __contains__(&self, py: Python<'_>, value: ArrayOrScalar<'_>) -> Result<bool> {
+    fn __contains__(&self, py: Python<'_>, value: Operand<'_>) -> Result<bool> {
+        let is_equal = apply(py, Binary::Equal, Operand::of(self), value)?;
         let found = run(py, || {
-            let is_equal = Tensor::binary(Binary::Equal, &self.0, value.input())?;
             flattened(&is_equal)?
                 .reduce(wycl::Statistic::Any, &[0])?
                 .item()

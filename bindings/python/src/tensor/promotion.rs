@@ -2,6 +2,7 @@
 
 use pyo3::types::PyTuple;
 
+use super::operand::dtype_of_number;
 use crate::arguments::number;
 use crate::tensor::prelude::*;
 
@@ -18,15 +19,17 @@ fn dtype_of(object: &Bound<'_, PyAny>) -> Result<DType> {
 #[pyfunction]
 #[pyo3(signature = (*arrays_and_dtypes))]
 fn result_type(py: Python<'_>, arrays_and_dtypes: &Bound<'_, PyTuple>) -> Result<DTypeArg> {
-    let (mut dtypes, mut scalars) = (Vec::new(), Vec::new());
-    for item in arrays_and_dtypes {
-        match number(&item)? {
-            Some(scalar) => scalars.push(scalar),
-            None => dtypes.push(dtype_of(&item)?),
-        }
-    }
     let first = (arrays_and_dtypes.iter()).find_map(|item| item.cast_into::<Array>().ok());
     let place = Place::new(py, None, None, None, first.as_ref().map(|x| &x.get().0))?;
+    let (mut dtypes, mut scalars) = (Vec::new(), Vec::new());
+    for item in arrays_and_dtypes {
+        let own = dtype_of_number(&item)?.filter(|&dtype| place.queue.device().supports(dtype));
+        match (number(&item)?, own) {
+            (_, Some(dtype)) => dtypes.push(dtype),
+            (Some(scalar), None) => scalars.push(scalar),
+            (None, None) => dtypes.push(dtype_of(&item)?),
+        }
+    }
     Ok(DTypeArg(
         place.queue.device().result_type(&dtypes, &scalars)?,
     ))
