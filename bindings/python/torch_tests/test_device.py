@@ -292,3 +292,15 @@ def test_no_made_up_call_crashes():
     runner = Path(__file__).with_name("crashes.py")
     *fatal, count = finish(start(runner, WYCL_DEVICE_SELECTOR="host"))[0].splitlines()
     assert not fatal and int(count) > 10000
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["x += 0.5", "x /= 2", "x **= 0.5", "x[:] *= 1.5", "b |= x", "f *= 1j", "f @ f.half()"],
+)
+def test_pythons_operators_do_not_swallow_an_error_of_types(device, statement):
+    for place in ("cpu", device):
+        x = torch.tensor([10, 200], device=place)
+        with pytest.raises(RuntimeError):
+            exec(statement, {"x": x, "b": x > 10, "f": x.float()})  # noqa: S102
+        assert x.tolist() == [10, 200]

@@ -37,7 +37,8 @@ def _failed(name: str, error: BaseException) -> None:
         return
     is_plain = isinstance(error, (wycl.InvalidError, wycl.OutOfRangeError, MemoryError))
     if is_plain and isinstance(error, wycl.Error) and not isinstance(error, RuntimeError):
-        kind: Any = type(error)
+        # torch's `+=` and `@` swallow a `TypeError`, and Python then tries `x = x + y`.
+        kind: Any = wycl.InvalidError if isinstance(error, TypeError) else type(error)
         translated = _with_base(kind)(f"aten::{name}: {error}")
         raise translated.with_traceback(error.__traceback__) from None
     raise error
