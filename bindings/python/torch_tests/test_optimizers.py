@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch_support import agree
+from torch_support import agree, run_script
 
 # Around a work-group's share, and more of them than a dispatch and a command take.
 LENGTHS = [1, 0, 255, 256, 257, 1023, 1024, 1025, 5000, *range(2, 12)]
@@ -86,3 +86,19 @@ def test_optimizers_follow_the_cpu(device, name, settings, fused):
         return [torch.randn(shape) for shape in [(1,), (3, 5), (1025,)]]
 
     agree(device, trained, some(), [some() for _ in range(3)], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["foreach", "fused"])
+def test_a_step_fits_a_memory_limit_that_each_tensor_does(form):
+    script = f"""
+        torch.manual_seed(0)
+        values, found = torch.randn(12, 16384), []
+        for device in ("cpu", DEVICE):
+            weights = [row.to(device, copy=True).requires_grad_() for row in values]
+            for weight in weights:
+                weight.grad = weight.detach() * 2
+            torch.optim.Adam(weights, 0.1, {form}=True).step()
+            found.append([weight.cpu() for weight in weights])
+        torch.testing.assert_close(*found)
+    """
+    run_script(script, WYCL_MEMORY_LIMIT="512K")

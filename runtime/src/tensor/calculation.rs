@@ -14,6 +14,8 @@ use crate::queue::draft::Action;
 const MAX_GROUP: usize = 16;
 /// The most bytes that they write, as all that a command uses must be on the device at once.
 const MAX_GROUP_BYTES: usize = 16 << 20;
+/// What a buffer takes of a memory limit, at least.
+const SMALLEST_BLOCK: u64 = 256;
 
 /// An expression and its inputs, of which at least one is a tensor.
 #[derive(Default)]
@@ -53,7 +55,7 @@ impl Calculation {
     pub fn run_each(all: &[Self]) -> Result<Vec<Tensor>> {
         let mut outputs = Vec::with_capacity(all.len());
         let mut groups = Vec::<Vec<Elementwise<_>>>::new();
-        let mut bytes = 0;
+        let (mut bytes, mut held) = (0, 0);
         for calculation in all {
             let formula = calculation.formula()?;
             let output = (calculation.output.clone()).map_or_else(|| formula.blank_result(), Ok)?;
@@ -61,17 +63,23 @@ impl Calculation {
                 formula.operation(&output)?,
                 output.len() * output.dtype.size(),
             );
-            bytes += size;
+            let used = Leaf::views(&calculation.inputs).chain([&output]);
+            let buffers: u64 = used
+                .map(|x| x.resource.memory.len.max(SMALLEST_BLOCK))
+                .sum();
+            (bytes, held) = (bytes + size, held + buffers);
+            let limit = output.device().stream()?.backend.memory_limit();
             let open = groups.last_mut().filter(|group| {
                 group.len() < MAX_GROUP
                     && bytes <= MAX_GROUP_BYTES
+                    && held <= limit / 2
                     && group[0].expression == operation.expression
             });
             match open {
                 Some(group) => group.push(operation),
                 None => {
                     groups.push(vec![operation]);
-                    bytes = size;
+                    (bytes, held) = (size, buffers);
                 }
             }
             outputs.push(output);
