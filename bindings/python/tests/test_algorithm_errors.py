@@ -23,6 +23,7 @@ DOUBLING = "fn g0() {}" + "".join(f"fn g{k + 1}() {{ g{k}(); g{k}(); }}\n" for k
         ("input_expr", "src[i] +", 1, 9, "expected expression"),
         ("input_expr", "src[i] + 1.5", 1, 10, "literal"),
         ("input_expr", "src[i] && true", 1, 1, "operands"),
+        ("input_expr", "i32(k > src)", 1, 9, "needs an index"),
         ("input_expr", " ", 1, 1, "there is none"),
         ("input_expr", "2 * mark()", 1, 5, "writes to `dst`"),
         ("input_expr", "i > 0 ? 1 : 0", 1, 7, "select"),

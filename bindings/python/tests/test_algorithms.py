@@ -362,3 +362,10 @@ def test_all_can_be_recorded(device, rng):
             results, [passing, failing, passing, np.unique(values)], strict=True
         ):
             assert_same(kept(found), expected)
+
+
+@pytest.mark.parametrize("dtype", [xp.float16, xp.bfloat16, xp.float32])
+def test_an_extra_number_is_rounded_as_the_elements_are(device, dtype):
+    x = xp.asarray([0.1, 0.2, 0.1], dtype=dtype, device=device)
+    assert int(copy_if(x, "ary[i] == t", {"t": 0.1})[1]) == 2
+    assert int(copy_if(x, "ary[i] == t", {"t: f32": 0.1})[1]) == (2 if dtype == xp.float32 else 0)

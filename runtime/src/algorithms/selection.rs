@@ -1,10 +1,12 @@
 //! Keeping some elements of an array, in their order.
 
+use half::{bf16, f16};
 use wycl_shaders::{DType, Kind};
 use wycl_wgsl::snippets::{Algorithm, Selection, element_type_name};
 
 use super::programs::check;
 use crate::error::{Result, ensure};
+use crate::scalar::Scalar;
 use crate::tensor::{Input, Tensor};
 
 /// A WGSL expression that tests an element, with what else it needs. A `&str` converts to one.
@@ -64,6 +66,16 @@ fn declaration((name, value): &(String, Input<'_>), elements: DType) -> String {
     format!("{name}: {dtype}")
 }
 
+/// Snippets see narrow floats as `f32`, so a number of their type must be rounded as they were.
+fn rounded<'a>((name, value): &(String, Input<'a>), elements: DType) -> Input<'a> {
+    match (*value, elements) {
+        _ if name.contains(':') => *value,
+        (Input::Scalar(Scalar::Float(x)), DType::F16) => f16::from_f64(x).to_f64().into(),
+        (Input::Scalar(Scalar::Float(x)), DType::BF16) => bf16::from_f64(x).to_f64().into(),
+        _ => *value,
+    }
+}
+
 /// The vectors that `selection` fills, and the count of the first.
 fn select<const OUTPUTS: usize>(
     selection: Selection,
@@ -95,7 +107,11 @@ fn select<const OUTPUTS: usize>(
         .chain(&outputs)
         .chain([&count])
         .map(Input::Tensor);
-    let inputs: Vec<_> = given.iter().map(|&(_, value)| value).chain(ours).collect();
+    let inputs: Vec<_> = given
+        .iter()
+        .map(|argument| rounded(argument, dtype))
+        .chain(ours)
+        .collect();
     ary.run_snippets(&snippets, &inputs, Some(ary.len()))?;
     Ok((outputs.try_into().expect("there are that many"), count))
 }

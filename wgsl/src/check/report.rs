@@ -57,10 +57,15 @@ pub(super) fn parse_error(source: &str, error: &naga::front::wgsl::ParseError) -
 }
 
 /// An error and its causes on one line.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes
-        .map(ToString::to_string)
+        .map(|cause| match cause.downcast_ref() {
+            Some(naga::valid::ExpressionError::InvalidPointerType(_)) => {
+                "this is no value: an array that is an argument needs an index, as in `x[0]`".into()
+            }
+            _ => cause.to_string(),
+        })
         .collect::<Vec<_>>()
         .join(": ")
 }
