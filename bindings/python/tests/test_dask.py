@@ -2,6 +2,7 @@
 
 import os
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -56,6 +57,12 @@ def test_a_call_matches_numpy(device, no_fallback, call):
     assert (found.device, found.dtype) == (device, lazy.dtype)
 
 
+def test_a_captured_function_can_be_sent_to_a_worker_after_it_has_run(device):
+    function, x = wycl.capture(lambda x: x * 2 + 1), xp.asarray(VALUES, device=device)
+    function(x)
+    assert_close(cloudpickle.loads(cloudpickle.dumps(function))(x), VALUES * 2 + 1, 1e-6, 1e-6)
+
+
 def test_our_arrays_go_in_and_mix(device, no_fallback):
     da.register_chunk_type(xp.Tensor)
     x = xp.asarray(VALUES, device=device)
@@ -97,6 +104,8 @@ def client(tmp_path_factory):
         SpecCluster(workers, {"cls": Scheduler, "options": local}) as cluster,
         Client(cluster) as client,
     ):
+        # Or it would drop the second copy of a chunk at any time.
+        client.amm.stop()
         client.run(lambda: setattr(xp.Tensor, "__array__", None))
         yield client
 

@@ -24,6 +24,13 @@ _CONSTANTS = (type(None), numbers.Number, str, bytes)
 _Outline = tuple[type, Any, "tuple[_Outline, ...] | None"] | None
 
 
+class _Known(dict[_Outline, _native.Recordings]):
+    """The recordings of a function. cloudpickle sends it to another process without them."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Known, ()
+
+
 def _items(value: Any) -> list[Any] | None:
     """What a container that we look into holds."""
     kind = type(value)
@@ -129,16 +136,17 @@ def capture(function: Callable[P, R]) -> Callable[P, R]:
     """Records `function` once for each kind of arguments, fuses its operations, and replays it.
 
     Arrays are of one kind if they agree in dtype, shape, strides and queue. They may lie in tuples,
-    lists and dicts, and so may the results; any other argument counts by its value. Each call gives
-    new results. Arrays that the function reaches in another way are read and written as they are at
-    each call, but which arrays those are, and all else that it looks at, is fixed when it records.
+    lists and dicts, and so may the results; any other argument counts as a key of a dict does, so
+    most objects by their identity. Each call gives new results. Arrays that the function reaches in
+    another way are read and written as they are at each call, but which arrays those are, and all
+    else that it looks at, is fixed when it records.
 
     A function that cannot be replayed, such as one that reads a value to the host or draws random
     numbers, is called each time, after one `RuntimeWarning`.
     """
     if not callable(function):
         raise InvalidTypeError(f"capture takes a function, not {type(function).__name__}")
-    known: dict[_Outline, _native.Recordings] = {}
+    known = _Known()
     has_warned = False
 
     def warn(reason: str) -> None:
